@@ -10,8 +10,8 @@ demo: .venv/.base
 	$(BIN)/heagg demo
 
 test: lint $(MODELS)/.ready
-	sh tests/service/install-postgres.sh
-	sh tests/kiosk/install-chromium.sh
+	sh tests/service/harness/install-postgres.sh
+	sh tests/pages/install-chromium.sh
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile $(TESTS)
 
 lint: .venv/.dev

@@ -6,12 +6,12 @@ from pathlib import Path
 import click
 import numpy as np
 
-from bench.populations import narrow_slice, through_camera, without_second_names
 from heagg.codes import Model
 from heagg.errors import InputError
 from heagg.evaluation import Protocol, evaluate, held_out
 from heagg.evaluation.trials import Trials
 from heagg.faces import DescriptorSet
+from tests.codes.populations import narrow_slice, through_camera, without_second_names
 
 # Group sizes for each number of photos. Those of 1, 2, 5, 10 and 50 have part-filled codes.
 SIZES = {1: (1, 2, 5, 10, 20, 50, 100, 1000), 3: (20, 200)}

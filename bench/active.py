@@ -11,14 +11,14 @@ import click
 import numpy as np
 from sklearn.svm import OneClassSVM
 
-from heagg.client.presence import THRESHOLD, Presence
-from heagg.client.profile import Profile
 from heagg.codes.network import unit
 from heagg.evaluation import with_test_part
 from heagg.evaluation.metrics import roc
 from heagg.faces import Describer, DescriptorSet
 from heagg.federated.founding import found
 from heagg.federated.simulation import simulate
+from heagg.watch.presence import THRESHOLD, Presence
+from heagg.watch.profile import Profile
 
 DEVICES, STRANGERS, PROBES = 50, 300, 30
 ALARMS = ("replaced", "left")

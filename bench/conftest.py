@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from bench.rounds import record
+from bench.harness.rounds import record
 
 ROOT = Path(__file__).parent.parent
 

@@ -12,9 +12,9 @@ from heagg.evaluation.spoofs import spoof_rates
 from heagg.federated.founding import found
 from heagg.federated.simulation import simulate
 from heagg.liveness.presentations import Presentations
-from heagg.training import liveness_adaptation as adaptation
-from heagg.training.liveness import Balanced, train_judge
-from heagg.training.liveness_network import odds, texture_of
+from heagg.training.liveness import adaptation
+from heagg.training.liveness.network import odds, texture_of
+from heagg.training.liveness.training import Balanced, train_judge
 from heagg.training.loop import fit
 
 SESSIONS = (1, 2, 3)

@@ -2,8 +2,8 @@
 
 import pytest
 
-from bench.contenders import Task
-from bench.rounds import race
+from bench.harness.contenders import Task
+from bench.harness.rounds import race
 from bench.stock import Rotating, Tutorial, best_stock, hand_packed, leanest_stock
 from heagg import Model
 

@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 from heagg.faces import Describer
-from heagg.faces.model_files import SFACE, YUNET, read_model
+from heagg.faces.networks.model_files import SFACE, YUNET, read_model
 
 PORTRAIT = Path(__file__).parents[2] / "shared/data/faces/members/Al_Gore/Al_Gore_0002.jpg"
 TEMPLATE = np.array(

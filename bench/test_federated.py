@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 import tenseal
 
-from bench.rounds import race, timed
+from bench.harness.rounds import race, timed
 from heagg.federated.plan import Step
 from heagg.federated.site import fixed_point_scale
-from heagg.he.sum_adder import Adder
-from heagg.he.sum_key import SumKey
+from heagg.he.sums.adder import Adder
+from heagg.he.sums.key import SumKey
 
 SITES = 4
 SLOTS = 4096

@@ -14,19 +14,20 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from bench.conftest import ROOT
-from bench.groups import people
-from bench.populations import without_second_names
-from bench.rounds import record, timed
+from bench.harness.groups import people
+from bench.harness.rounds import record, timed
 from heagg import Admin, Model, Terminal
 from heagg.codes import Member, arrange, encode, fit_rule
+from heagg.door.attempts import FRAMES, decide
+from heagg.door.setup import open_door
 from heagg.evaluation import held_out
 from heagg.faces import DescriptorSet
-from heagg.kiosk.door import FRAMES, decide
-from heagg.kiosk.door_page import door_page, open_door
-from heagg.kiosk.site import Call, Page
-from tests.kiosk.browser import flags, program, write_film
-from tests.kiosk.scenes import encoded, scene, served
-from tests.service.processes import PATIENCE, kill_with_children
+from heagg.pages.kiosk import door_page
+from heagg.pages.site import Call, Page
+from tests.codes.populations import without_second_names
+from tests.door.scenes import encoded, scene, served
+from tests.pages.browser import flags, program, write_film
+from tests.service.harness.processes import PATIENCE, kill_with_children
 
 LFW = ROOT.parent / "shared" / "data" / "lfw.npz"
 MOST_RATIO = 1.5
@@ -50,7 +51,7 @@ def timed_kiosk(photo, folder):
     laps, door = Queue(), open_door(Terminal.open(), "lab", None, False, print)
     page = door_page(door, "lab")
     lap = Call(lambda _, body: laps.put(float(body)), 100)
-    script = STOPWATCH + (files("heagg.kiosk") / "static" / "kiosk.js").read_text()
+    script = STOPWATCH + (files("heagg.pages") / "static" / "kiosk.js").read_text()
     write_film(folder / "camera.y4m", photo)
     with served(Page(page.name, {**page.calls, "lap": lap})) as site:
         site.app.routes.insert(

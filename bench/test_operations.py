@@ -10,11 +10,11 @@ from itertools import cycle
 import numpy as np
 import pytest
 
-from bench.groups import people
-from bench.processes import HEAGG, run
-from bench.rounds import race, record, timed
+from bench.harness.groups import people
+from bench.harness.processes import HEAGG, run
+from bench.harness.rounds import race, record, timed
 from heagg import Admin, Terminal
-from tests.service.sites import Site
+from tests.service.harness.sites import Site
 
 
 @pytest.fixture(params=[100, 1000, 10_000])

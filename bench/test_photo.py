@@ -10,15 +10,15 @@ import onnxruntime
 import pytest
 from PIL import Image
 
-from bench.contenders import STAGES
-from bench.groups import model_of_width, people
-from bench.processes import HEAGG, run
-from bench.rounds import race, timed
+from bench.harness.contenders import STAGES
+from bench.harness.groups import model_of_width, people
+from bench.harness.processes import HEAGG, run
+from bench.harness.rounds import race, timed
 from heagg import Admin, Model, Terminal
-from heagg.faces.model_files import SFACE, YUNET, read_model
-from heagg.faces.tuning import tune
+from heagg.faces.networks.model_files import SFACE, YUNET, read_model
+from heagg.faces.networks.tuning import tune
 
-BARE = Path(__file__).with_name("bare.py")
+BARE = Path(__file__).parent / "baselines" / "bare.py"
 
 
 def enrol_one_code(photo, model=None):

@@ -10,22 +10,22 @@ from statistics import median
 import numpy as np
 import pytest
 
-from bench.groups import people
-from bench.load import Load
-from bench.processes import HEAGG, run
-from bench.rounds import race, record, timed
+from bench.harness.groups import people
+from bench.harness.load import Load
+from bench.harness.processes import HEAGG, run
+from bench.harness.rounds import race, record, timed
 from bench.stock import Rotating, StockClient, StockServer, best_stock, hand_packed
 from heagg import Model
 from heagg.he import LARGEST, Shape
 from heagg.he.server import Operand, evaluate
 from heagg.he.terminal import EncryptedQuery
 from heagg.protocol.header import CHECK_ROWS
-from tests.service.postgres import Cluster
-from tests.service.sites import Site
+from tests.service.harness.postgres import Cluster
+from tests.service.harness.sites import Site
 
 RANDOM = np.random.default_rng(0)
 ENROL = """
-import time; from bench.groups import people; from heagg import Admin
+import time; from bench.harness.groups import people; from heagg import Admin
 everyone, admin = people({0}), Admin.open()
 for each in everyone, people(1, seed=1):
     start = time.perf_counter(); admin.enroll("all", each); print(time.perf_counter() - start)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import torch
 
-from heagg.training.backbone import Backbone
+from heagg.training.backbone.resnet import Backbone
 from heagg.training.hardware import open_hardware
 from heagg.training.losses import WilcoxonMannWhitney
 from heagg.training.optimiser import Optimiser

@@ -5,12 +5,12 @@ import os
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from heagg.client.admin import Admin
-    from heagg.client.decision import Decision
-    from heagg.client.enrolment import Enrolment
-    from heagg.client.terminal import Terminal
+    from heagg.admin.admin import Admin
+    from heagg.admin.enrolment import Enrolment
     from heagg.codes import Model
     from heagg.errors import HeaggError
+    from heagg.terminal.decision import Decision
+    from heagg.terminal.terminal import Terminal
 
 # ONNX Runtime reports to its maker, under a lasting device id, unless this is set before it loads.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -19,12 +19,12 @@ __all__ = ["Admin", "Decision", "Enrolment", "HeaggError", "Model", "Terminal"]
 
 # Loaded on first use, so that the command's help and the server import no more than they need.
 _MODULES = {
-    "Admin": "client.admin",
-    "Decision": "client.decision",
-    "Enrolment": "client.enrolment",
+    "Admin": "admin.admin",
+    "Decision": "terminal.decision",
+    "Enrolment": "admin.enrolment",
     "HeaggError": "errors",
     "Model": "codes",
-    "Terminal": "client.terminal",
+    "Terminal": "terminal.terminal",
 }
 
 

@@ -6,9 +6,9 @@ import pytest
 
 from heagg.audit import QUICK, Finding, Lab
 from heagg.audit.attacks import ATTACKS
-from heagg.audit.cohort import Cohort
 from heagg.audit.deployment import deploy
 from heagg.audit.schemes.product import StoredCodes
+from heagg.audit.subjects import Subjects
 from heagg.codes import Model
 
 SMALL = replace(QUICK, codes=40, training_codes=10, visits=2, forgeries=50, steps=2)
@@ -16,7 +16,7 @@ SMALL = replace(QUICK, codes=40, training_codes=10, visits=2, forgeries=50, step
 
 @pytest.fixture(scope="session")
 def cohort():
-    return Cohort.generated(np.random.default_rng(0), 800)
+    return Subjects.generated(np.random.default_rng(0), 800)
 
 
 @pytest.fixture

@@ -140,7 +140,7 @@ def test_the_user_s_passphrase_seals_no_key_of_the_audit(monkeypatch):
     monkeypatch.setenv("HEAGG_PASSPHRASE", "the user's own")
     with deploy(Model.default()) as site:
         site.enrol("group", np.ones((1, 128), np.float32))
-        assert site.ledger.connection.home.admin_key_file().salt is None
+        assert site.repository.connection.home.admin_key_file().salt is None
 
 
 def test_too_few_people_are_refused(people):

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 from heagg import he
-from heagg.audit.attacks.raw_reply import bits_in_a_result, crafted, solved, undefended
+from heagg.audit.attacks.protocol.raw_reply import bits_in_a_result, crafted, solved, undefended
 from heagg.audit.insider import insider
 from heagg.audit.methods.products import Defences, lifted
 from heagg.audit.methods.queries import keyless_query, plaintext
@@ -135,7 +135,7 @@ def test_a_terminal_that_is_slower_to_accept_gives_away_its_decisions(monkeypatc
 
     clock = SimpleNamespace(perf_counter=lambda: time.perf_counter() + 1000 * sum(accepts))
     monkeypatch.setattr(Rule, "decide", counting)
-    monkeypatch.setattr("heagg.audit.attacks.traffic.time", clock)
+    monkeypatch.setattr("heagg.audit.attacks.protocol.traffic.time", clock)
     leak = "Member or stranger, from the terminal's time after the reply, AUC"
     assert leak in broken("traffic", visits=60)
 
@@ -157,7 +157,9 @@ def test_without_check_rows_forgeries_open_the_door(monkeypatch, attack, new_lab
 
 
 def test_without_a_limit_on_failed_checks_a_server_reads_the_query(monkeypatch, broken):
-    monkeypatch.setattr("heagg.client.home.FailedChecks.refuse_if_too_many", lambda _: None)
+    monkeypatch.setattr(
+        "heagg.terminal.failed_checks.FailedChecks.refuse_if_too_many", lambda _: None
+    )
     assert broken("probing") == {"Failed checks past the third"}
 
 
@@ -181,11 +183,11 @@ def of_any_name(key, _name, signed):
     ("defence", "stand_in", "plots"),
     [
         ("protocol.terminal.verify", unverified, ["downgrade"]),
-        ("client.ledger.verify", unverified, ["own terminal"]),
+        ("client.repository.verify", unverified, ["own terminal"]),
         ("client.connection.open_header", of_any_name, ["Another group's"]),
-        ("client.seen.Seen.version", lambda *_: 0, ["rolled back"]),
+        ("client.history.VersionHistory.version", lambda *_: 0, ["rolled back"]),
         ("client.scorer.time", SimpleNamespace(time=lambda: 0), ["expired"]),
-        ("client.ledger.Ledger.refuse_hidden", lambda *_: None, ["missed by", "made anew"]),
+        ("client.repository.Repository.refuse_hidden", lambda *_: None, ["missed by", "made anew"]),
     ],
     ids=["signed header", "signed directory", "name", "versions seen", "expiry", "groups seen"],
 )

@@ -8,10 +8,10 @@ import pytest
 
 from heagg.audit import QUICK, Lab, Note
 from heagg.audit.attacks.federated import ClassVectors, CutLayer, Gan, Update
-from heagg.audit.cohort import Cohort
 from heagg.audit.methods import overheard
+from heagg.audit.subjects import Subjects
 from heagg.codes import Model
-from heagg.federated import fedface, splitnn
+from heagg.federated.tasks import fedface, splitnn
 
 LEVEL = 5e-7  # about that of a whole audit
 NAMED = "Named from the gallery"
@@ -20,7 +20,7 @@ EFFORT = replace(QUICK, codes=480)  # 48 sites for `update`, so that no verdict 
 
 def lab(people):
     rng = np.random.default_rng(0)
-    return Lab(Model.default(), Cohort.generated(rng, 2 * people), EFFORT, rng)
+    return Lab(Model.default(), Subjects.generated(rng, 2 * people), EFFORT, rng)
 
 
 def by_scheme(attack, people):
@@ -64,14 +64,14 @@ def test_the_claim_on_updates_fails_if_sites_do_not_encrypt(monkeypatch):
     assert claim.verdict(LEVEL) == "fails"
 
 
-@pytest.mark.parametrize(("attack", "people"), [(CutLayer, 200), (ClassVectors, 64)])
+@pytest.mark.parametrize(("attack", "people"), [(CutLayer, 200), (ClassVectors, 200)])
 def test_what_the_server_gets_is_a_template_unless_it_is_rotated(attack, people):
     bare, hidden, aligned, *_ = defended(attack, people).values()
     assert bare[NAMED].estimate.value > 0.8
     assert verdicts(hidden) == {"holds"}
     assert hidden[NAMED].estimate.value < 0.2
     assert verdicts(aligned) == {"open"}
-    assert people < 100 or aligned[NAMED].estimate.value > 0.3
+    assert aligned[NAMED].estimate.value > 0.3
 
 
 @pytest.mark.parametrize(("attack", "task"), [(CutLayer(), splitnn), (ClassVectors(), fedface)])
@@ -81,7 +81,7 @@ def test_the_claim_fails_without_the_rotation(attack, task, monkeypatch):
 
 
 def test_a_fedface_model_file_gives_its_participants_away():
-    (finding,) = defended(ClassVectors, 64)["The model file of 20 sites"].values()
+    (finding,) = defended(ClassVectors, 200)["The model file of 20 sites"].values()
     assert finding.verdict(LEVEL) == "open"
     assert finding.estimate.value > 0.3 and finding.p_value < 0.01
 

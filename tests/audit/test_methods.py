@@ -8,9 +8,8 @@ import pytest
 import torch
 
 from heagg.audit import FULL, Lab, Note, Picture
-from heagg.audit.attacks.images import FaceImages
-from heagg.audit.attacks.reconstruction import Optimisation
-from heagg.audit.cohort import Cohort
+from heagg.audit.attacks.stored.images import FaceImages
+from heagg.audit.attacks.stored.reconstruction import Optimisation
 from heagg.audit.deployment import deploy
 from heagg.audit.door import Door
 from heagg.audit.methods import differentiable
@@ -18,6 +17,7 @@ from heagg.audit.methods.sensing import sensed
 from heagg.audit.schemes.baselines import PlainDescriptors
 from heagg.audit.schemes.paper import netvlad_model
 from heagg.audit.schemes.product import BareCodes, real_codes
+from heagg.audit.subjects import Subjects
 from heagg.codes import Model
 from heagg.faces import DescriptorSet
 
@@ -56,7 +56,7 @@ def test_networks_give_the_same_codes_in_pytorch(cohort):
 
 def test_real_members_are_rebuilt_from_bare_codes(shared_data, attack):
     model, rng = Model.default(), np.random.default_rng(0)
-    cohort = Cohort.of(DescriptorSet.load(shared_data / "lfw.npz"), 4, rng)
+    cohort = Subjects.of(DescriptorSet.load(shared_data / "lfw.npz"), 4, rng)
     effort = replace(FULL, codes=30, training_codes=100, steps=30)
     lab = Lab(model, cohort, effort, rng, schemes=[BareCodes("bare", model)])
     torch.manual_seed(0)
@@ -69,7 +69,7 @@ def test_real_members_are_rebuilt_from_bare_codes(shared_data, attack):
 
 def test_a_network_with_no_gradient_is_reported(new_lab, monkeypatch):
     monkeypatch.delitem(differentiable._OPERATORS, "MatMul")
-    monkeypatch.setattr("heagg.audit.attacks.reconstruction.linear", lambda *_: (None, None))
+    monkeypatch.setattr("heagg.audit.attacks.stored.reconstruction.linear", lambda *_: (None, None))
     (note,) = Optimisation().run(new_lab())
     assert "for default, since the audit has no gradient for the operator MatMul" in note.text
 

@@ -3,8 +3,8 @@ import pytest
 from scipy.stats import norm
 
 from heagg.audit import QUICK, Finding, Lab, auc_against_decoys, counted, mean_against_decoys
-from heagg.audit.cohort import Cohort
 from heagg.audit.statistics import bits_guessed, linkability, sign_test
+from heagg.audit.subjects import Subjects
 from heagg.codes import Model
 from heagg.evaluation.metrics import Estimate
 from heagg.faces import DescriptorSet
@@ -60,7 +60,7 @@ def test_a_claim_cannot_hold_by_default():
 
 
 def test_no_decoy_is_a_member_even_among_the_fewest_people():
-    lab = Lab(Model.default(), Cohort.generated(RNG(0), 18), QUICK, RNG(0))
+    lab = Lab(Model.default(), Subjects.generated(RNG(0), 18), QUICK, RNG(0))
     both = np.hstack((lab.groups, lab.decoys))
     assert {len(set(people)) for people in both} == {8}
     assert set(lab.decoys.ravel()) == set(lab.cohort.victims)
@@ -68,7 +68,7 @@ def test_no_decoy_is_a_member_even_among_the_fewest_people():
 
 def test_attackers_train_on_other_people_than_they_attack(shared_data):
     people = DescriptorSet.load(shared_data / "lfw.npz")
-    cohort = Cohort.of(people, 4, RNG(0))
+    cohort = Subjects.of(people, 4, RNG(0))
     assert [len(part) for part in (cohort.training, cohort.strangers)] == [2879, 2870]
     assert not people.test[cohort.rows[cohort.training]].any()
     assert people.test[cohort.rows[cohort.victims]].all()

@@ -3,10 +3,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from bench.contenders import Task
+from bench.harness.contenders import Task
+from bench.harness.rounds import race
 from bench.report import markdown, targets, write_report
 from bench.report.results import LABELS, Results
-from bench.rounds import race
 from bench.stock import hand_packed
 
 

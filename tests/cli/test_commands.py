@@ -94,7 +94,7 @@ def test_an_empty_folder_is_an_error_and_not_an_accept(lab, tmp_path):
 
 
 def test_a_crash_exits_as_an_error_and_not_as_a_rejection(lab, monkeypatch):
-    monkeypatch.setattr("heagg.client.terminal.Terminal.verify", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr("heagg.terminal.terminal.Terminal.verify", lambda *_, **__: 1 / 0)
     assert heagg("verify", "lab", "ada.npy").exit_code == 2
 
 

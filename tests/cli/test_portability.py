@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.service.processes import ServerProcess, running_first
+from tests.service.harness.processes import ServerProcess, running_first
 
 ELSEWHERE = """
 import os

@@ -44,7 +44,7 @@ def test_a_join_or_a_leave_changes_one_code_and_keeps_the_state(model, people, s
     for joiner in everyone[100:]:
         for members_now in ([*members, joiner], [*rng.permutation(members)[1:], joiner]):
             before, layout = layout, arrange(model, members_now, size, layout)
-            assert layout.state == before.state
+            assert layout.offset == before.offset
             assert changed_codes(before, layout) <= 1
         members = members_now
 
@@ -61,18 +61,18 @@ def test_new_photos_of_a_member_replace_the_old_in_the_same_code(model, people):
 def test_the_offset_follows_a_group_that_drifts_to_another_camera(model, people):
     first = arrange(model, members_of(shifted(people[:100], 0.15)), 4)
     members = members_of(shifted(people[100:200], 0.15, seed=1), start=100)
-    assert arrange(model, members, 4, first).state == arrange(model, members, 4).state
+    assert arrange(model, members, 4, first).offset == arrange(model, members, 4).offset
 
 
 @pytest.mark.parametrize("size", [20, 63, 64])
 def test_the_state_of_a_group_that_is_or_was_small_forgets_a_leaver(model, people, size):
     members = members_of(shifted(people[:70], 0.15))
     layout = arrange(model, members[:size], 4)
-    assert len(layout.state) > 1
+    assert len(layout.offset.to_bytes()) > 1
     if size == 63:  # an exact offset must not be carried into a large group
-        assert arrange(model, members, 4, layout).state == arrange(model, members, 4).state
+        assert arrange(model, members, 4, layout).offset == arrange(model, members, 4).offset
     stayers = members[1:size]
-    assert arrange(model, stayers, 4, layout).state == arrange(model, stayers, 4).state
+    assert arrange(model, stayers, 4, layout).offset == arrange(model, stayers, 4).offset
 
 
 def test_subtracting_the_stayers_from_a_lasting_offset_does_not_give_the_leaver(model, people):
@@ -80,8 +80,8 @@ def test_subtracting_the_stayers_from_a_lasting_offset_does_not_give_the_leaver(
     for group in shifted(people, 0.15).reshape(20, 75, 4, -1):
         members = members_of(group)
         before = arrange(model, members, 4)
-        assert arrange(model, members[1:], 4, before).state == before.state
-        faces, direction = model.positions(group[:, 0]), Offset.from_bytes(before.state).direction
+        assert arrange(model, members[1:], 4, before).offset == before.offset
+        faces, direction = model.positions(group[:, 0]), before.offset.direction
         # The true length of the sum is unknown, so compare only what lies across its direction.
         across = np.eye(len(direction)) - np.outer(unit(direction), unit(direction))
         recovered.append(unit(-faces[1:].sum(axis=0) @ across) @ unit(faces[0] @ across))
@@ -92,8 +92,8 @@ def test_a_code_depends_only_on_its_members_and_the_state(model, people):
     layout = arrange(model, members_of(shifted(people[:41], 0.15), 2), 4)
     codes = encode(model, layout, range(11))
     assert set(np.unique(codes)) == {-1, 1}
-    assert np.array_equal(encode(model, Layout(layout.codes[7:8], layout.state), [0])[0], codes[7])
-    assert not np.array_equal(encode(model, Layout(layout.codes, b"\x01"), [7])[0], codes[7])
+    assert np.array_equal(encode(model, Layout(layout.codes[7:8], layout.offset), [0])[0], codes[7])
+    assert not np.array_equal(encode(model, Layout(layout.codes, Offset()), [7])[0], codes[7])
 
 
 @pytest.mark.parametrize(
@@ -101,7 +101,7 @@ def test_a_code_depends_only_on_its_members_and_the_state(model, people):
 )
 def test_a_malformed_state_is_an_error(model, people, state):
     with pytest.raises(ProtocolError):
-        encode(model, Layout((tuple(members_of(people[:1])),), state), [0])
+        encode(model, Layout((tuple(members_of(people[:1])),), Offset.from_bytes(state)), [0])
 
 
 @pytest.mark.parametrize(("numbers", "size"), [([0], 0), ([0], 65), ([0, 0], 4)])

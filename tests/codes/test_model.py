@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from heagg.codes import Model
-from heagg.codes.calibration import Likeness
+from heagg.codes.calibration.record import Likeness
 from heagg.errors import InputError, ModelError
 from heagg.faces import DEFAULT_DESCRIPTOR
 

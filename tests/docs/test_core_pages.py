@@ -6,9 +6,9 @@ import subprocess
 import sysconfig
 from contextlib import closing
 
-from heagg.faces.model_files import cache_folder
+from heagg.faces.networks.model_files import cache_folder
 from tests.docs.pages import blocks, commands
-from tests.service.processes import ServerProcess
+from tests.service.harness.processes import ServerProcess
 
 PAGE = "docs/server.md"
 

@@ -17,13 +17,13 @@ import pytest
 from PIL import Image
 
 from heagg import Admin
-from heagg.client.detectors import use_detector
+from heagg.terminal.spoof_check import use_detector
 from tests.docs.pages import blocks, commands
-from tests.kiosk.scenes import ask, encoded, running, scene
+from tests.door.scenes import ask, encoded, running, scene
 from tests.liveness.networks import detector, network, printed, washed_out
-from tests.liveness.test_watch import film
-from tests.service.processes import PATIENCE, kill_with_children, wait_until
-from tests.service.sites import Site, heagg
+from tests.service.harness.processes import PATIENCE, kill_with_children, wait_until
+from tests.service.harness.sites import Site, heagg
+from tests.watch.test_watch import film
 
 
 @pytest.fixture

@@ -18,10 +18,10 @@ from click.testing import CliRunner
 
 from heagg import Admin, Model
 from heagg.cli import main
-from heagg.codes.people import DEFAULT_PATH
+from heagg.codes.population import DEFAULT_PATH
 from heagg.evaluation import with_test_part
 from heagg.faces import DescriptorSet
-from heagg.federated.people import generated
+from heagg.federated.tasks.people import generated
 from heagg.training.experiments import Study, markdown
 from tests.docs.pages import blocks, text
 

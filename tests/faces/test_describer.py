@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 from heagg.errors import InputError
-from heagg.faces import Describer, list_photos
+from heagg.faces import Describer
+from heagg.people import list_photos
 
 CLEAN = np.random.default_rng(0).normal(size=128)
 CLEAN /= np.linalg.norm(CLEAN)

@@ -5,9 +5,10 @@ import pytest
 from PIL import ExifTags, Image, ImageFilter
 
 from heagg.errors import PhotoError
-from heagg.faces import Describer, list_photos
+from heagg.faces import Describer
+from heagg.faces.detection.search import find_faces
 from heagg.faces.photo import Photo, open_photo
-from heagg.faces.search import find_faces
+from heagg.people import list_photos
 
 HEAD = (50, 35, 200, 215)
 TIGHT = (78, 68, 172, 188)

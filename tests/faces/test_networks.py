@@ -12,8 +12,9 @@ import pytest
 from onnxruntime import InferenceSession
 
 from heagg.errors import ModelError
-from heagg.faces import Describer, DescriptorSpec, sessions
-from heagg.faces.model_files import SFACE, YUNET, read_model
+from heagg.faces import Describer, DescriptorSpec
+from heagg.faces.networks import sessions
+from heagg.faces.networks.model_files import SFACE, YUNET, read_model
 
 MODELS = Path(os.environ["HEAGG_MODELS"])
 PIXELS = np.random.default_rng(0).uniform(0, 255, (1, 3, 112, 112)).astype(np.float32)

@@ -14,8 +14,8 @@ from heagg.errors import AccessError, ConflictError, InputError, UnavailableErro
 from heagg.federated.founding import found
 from heagg.federated.kits import open_kit, write_kits
 from heagg.federated.simulation import say_nothing
-from heagg.federated.superlink import open_superlink
-from heagg.federated.supernode import SuperNode
+from heagg.federated.transport.superlink import open_superlink
+from heagg.federated.transport.supernode import SuperNode
 from tests.federated.toys import NAMES
 
 
@@ -119,7 +119,7 @@ def test_flowers_calls_home_are_switched_off_before_it_can_be_imported():
     }
     code = (
         "import os, sys, heagg.federated.coordinator\n"
-        "assert not {'flwr', 'torch', 'heagg.he.sum_key'} & set(sys.modules)\n"
+        "assert not {'flwr', 'torch', 'heagg.he.sums.key'} & set(sys.modules)\n"
         f"assert {switches}.items() <= os.environ.items()"
     )
     environment = {name: value for name, value in os.environ.items() if name not in switches}

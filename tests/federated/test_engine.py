@@ -14,7 +14,7 @@ from heagg.federated.journal import Journal
 from heagg.federated.messages import Record, Reply, Request, decode, encode, pack_floats
 from heagg.federated.simulation import LocalLink, local_sites, say_nothing, simulate
 from heagg.federated.site import Site
-from heagg.he.sum_adder import Adder
+from heagg.he.sums.adder import Adder
 from tests.federated.toys import NAMES, meddling, weights
 
 PULL, TALLY = "tests.federated.toys:Pull", "tests.federated.toys:Tally"

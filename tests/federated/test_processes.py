@@ -18,7 +18,7 @@ from click.testing import CliRunner
 from heagg.cli import main
 from heagg.codes import Model
 from heagg.federated.journal import Journal
-from heagg.federated.people import generated
+from heagg.federated.tasks.people import generated
 
 PARTY = Path(__file__).with_name("party.py")
 FAULTS = {

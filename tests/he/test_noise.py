@@ -8,8 +8,8 @@ import tenseal.sealapi as seal
 
 from heagg.errors import InputError
 from heagg.he import BFV, CKKS, LARGEST, MODULUS, Shape, server, terminal
-from heagg.he.context import seal_context, slots
-from heagg.he.sealio import open_bridge
+from heagg.he.seal.bridge import open_bridge
+from heagg.he.seal.context import seal_context, slots
 from heagg.he.wire import unpack_reply
 
 

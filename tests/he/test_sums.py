@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from heagg.errors import CheckError, InputError, ProtocolError
-from heagg.he import sum_format as form
-from heagg.he.sealio import open_bridge
-from heagg.he.sum_adder import Adder
-from heagg.he.sum_key import SumKey
+from heagg.he.seal.bridge import open_bridge
+from heagg.he.sums import format as form
+from heagg.he.sums.adder import Adder
+from heagg.he.sums.key import SumKey
 
 SECRET = bytes(range(32))
 
@@ -123,5 +123,5 @@ def test_what_does_not_fit_is_not_encrypted(vector, party):
 
 
 def test_whoever_adds_imports_no_key():
-    code = "import sys, heagg.he.sum_adder; sys.exit('heagg.he.sum_key' in sys.modules)"
+    code = "import sys, heagg.he.sums.adder; sys.exit('heagg.he.sums.key' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)

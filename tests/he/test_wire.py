@@ -7,8 +7,8 @@ import tenseal.sealapi as seal
 
 from heagg.errors import ProtocolError
 from heagg.he import BFV, CKKS, Shape
-from heagg.he.context import seal_context
-from heagg.he.sealio import open_bridge
+from heagg.he.seal.bridge import open_bridge
+from heagg.he.seal.context import seal_context
 from heagg.he.server import Operand, evaluate
 from heagg.he.terminal import EncryptedQuery
 from heagg.he.wire import pack_query, pack_reply, query_size, reply_size, unpack_query, unpack_reply

@@ -8,10 +8,11 @@ import pytest
 from PIL import Image
 
 from heagg import Admin, Terminal
-from heagg.client.detectors import use_detector
 from heagg.errors import InputError, ModelError
-from heagg.faces import Describer, finder
+from heagg.faces import Describer
+from heagg.faces.detection import finder
 from heagg.service import Service
+from heagg.terminal.spoof_check import use_detector
 from tests.liveness.networks import detector, network, printed, warmth
 
 

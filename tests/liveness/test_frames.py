@@ -4,9 +4,9 @@ import cv2
 import numpy as np
 import pytest
 
-from heagg.client.frames import read_frames
+from heagg.door.camera import read_frames
 from heagg.errors import InputError
-from tests.liveness.test_watch import film
+from tests.watch.test_watch import film
 
 NOISE = np.random.default_rng(0).integers(0, 256, (250, 250, 3), np.uint8)
 FORMATS = [("avi", "MJPG"), ("mkv", "MJPG"), ("mov", "MJPG"), ("mp4", "mp4v"), ("ts", "mpg2")]

@@ -17,9 +17,9 @@ from heagg.federated.founding import found
 from heagg.federated.simulation import simulate
 from heagg.liveness import Detector
 from heagg.liveness.presentations import LIVE, Presentations
-from heagg.training.liveness import train_detector, train_judge
-from heagg.training.liveness_adaptation import Adapted, adapt_judge
-from heagg.training.liveness_network import FEATURES, odds, texture_of, trained_judge
+from heagg.training.liveness.adaptation import Adapted, adapt_judge
+from heagg.training.liveness.network import FEATURES, odds, texture_of, trained_judge
+from heagg.training.liveness.training import train_detector, train_judge
 from tests.liveness.networks import detector, washed_out
 
 CENTRES = {"north": slice(0, 6), "south": slice(6, 12), "door": slice(12, 20)}
@@ -84,7 +84,7 @@ def test_each_photo_gets_one_thread_and_the_caller_its_own_back(data, monkeypatc
     def texture_of(photo):
         raise RuntimeError(f"{torch.get_num_threads()} thread")
 
-    monkeypatch.setattr("heagg.training.liveness.texture_of", texture_of)
+    monkeypatch.setattr("heagg.training.liveness.training.texture_of", texture_of)
     with pytest.raises(RuntimeError, match=r"^1 thread"):
         train_detector(Presentations.listed([data / "north/live"], [data / "north/spoof"]))
     assert torch.get_num_threads() == 3

@@ -11,8 +11,8 @@ import tenseal.sealapi as seal
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
 from heagg.he import BFV, CKKS, Shape, centred
-from heagg.he.context import seal_context
-from heagg.he.sealio import open_bridge
+from heagg.he.seal.bridge import open_bridge
+from heagg.he.seal.context import seal_context
 from heagg.he.server import Operand, evaluate
 from heagg.he.wire import unpack_query
 from tests.protocol import reference

@@ -3,8 +3,8 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from tests.service.postgres import Cluster
-from tests.service.sites import Site
+from tests.service.harness.postgres import Cluster
+from tests.service.harness.sites import Site
 
 
 @pytest.fixture(scope="session")

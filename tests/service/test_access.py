@@ -14,7 +14,7 @@ from heagg.protocol.encoding import digest, pack, unpack_unverified
 from heagg.protocol.header import Header
 from heagg.protocol.messages import Query
 from heagg.service.app import openapi
-from tests.service.sites import face
+from tests.service.harness.sites import face
 
 FOR_TERMINALS = {"query", "list_groups", "get_header"}
 FOR_GROUP_ADMINS = {

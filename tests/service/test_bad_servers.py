@@ -14,9 +14,9 @@ from heagg.errors import ConflictError, HeaggError, InputError, ProtocolError, U
 from heagg.protocol import http
 from heagg.protocol.encoding import pack
 from heagg.protocol.messages import MAX_REPLY_BYTES, Reply
-from tests.service.middleman import Exchange, Middleman
-from tests.service.processes import PATIENCE, reserved_port
-from tests.service.sites import face, heagg, name
+from tests.service.harness.middleman import Exchange, Middleman
+from tests.service.harness.processes import PATIENCE, reserved_port
+from tests.service.harness.sites import face, heagg, name
 
 MEMBER, STRANGER = face(1), face(399)
 
@@ -79,9 +79,12 @@ def test_a_slow_server_is_given_up_and_hung_up_on(warm_door, middleman, monkeypa
         hung_up.set()
 
     middleman.behave = stall
-    with pytest.raises(UnavailableError, match="did not answer within 1 s"):
-        warm_door.verify("lab", MEMBER)
-    assert not middleman.requests or hung_up.wait(PATIENCE)
+    for _ in range(5):  # on a busy machine, the second may pass before anything is sent
+        with pytest.raises(UnavailableError, match="did not answer within 1 s"):
+            warm_door.verify("lab", MEMBER)
+        if middleman.requests:
+            break
+    assert hung_up.wait(PATIENCE)
 
 
 def test_a_silent_server_gets_one_message_whichever_clock_runs_out_first(

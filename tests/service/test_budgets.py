@@ -10,8 +10,8 @@ from msgspec.structs import replace
 
 from heagg.errors import BudgetError
 from heagg.store import Database, usage
-from tests.service.processes import running_first
-from tests.service.sites import face
+from tests.service.harness.processes import running_first
+from tests.service.harness.sites import face
 
 
 @pytest.fixture

@@ -11,8 +11,8 @@ import urllib3
 
 from heagg.errors import UnavailableError
 from heagg.store import Database
-from tests.service.processes import ServerProcess, is_gone, wait_until
-from tests.service.sites import face, heagg
+from tests.service.harness.processes import ServerProcess, is_gone, wait_until
+from tests.service.harness.sites import face, heagg
 
 
 @pytest.fixture

@@ -15,17 +15,17 @@ import urllib3
 from heagg.client import transport
 from heagg.errors import UnavailableError
 from heagg.store import Database
-from tests.service.disk import SmallDisk
-from tests.service.postgres import Cluster
-from tests.service.processes import PATIENCE, wait_until
-from tests.service.sites import face, name, people
+from tests.service.harness.disk import SmallDisk
+from tests.service.harness.postgres import Cluster
+from tests.service.harness.processes import PATIENCE, wait_until
+from tests.service.harness.sites import face, name, people
 
 ENDLESS = "WITH RECURSIVE n(i) AS (VALUES (1) UNION ALL SELECT i FROM n) SELECT count(*) FROM n"
 
 
 @pytest.fixture(autouse=True)
 def no_repeats(monkeypatch):
-    monkeypatch.setattr(transport, "_PAUSES", ())
+    monkeypatch.setattr(transport, "_RETRIES", False)
 
 
 @pytest.fixture(params=["server on sqlite", "server on postgresql", "postgresql"])

@@ -16,7 +16,7 @@ from heagg.he import wire
 from heagg.protocol.directory import NewToken
 from heagg.protocol.encoding import SIGNATURE_BYTES, digest, pack, unpack
 from heagg.protocol.messages import Query, Reply
-from tests.service.sites import face
+from tests.service.harness.sites import face
 
 EFFORT = int(os.environ.get("HEAGG_TEST_FUZZ", 1))
 ODD_VALUES = [None, True, -1, 0, 1, 255, 2**31, 2**63 - 1, 2**64 - 1, 0.5, [], {}, b"", "", "\0"]

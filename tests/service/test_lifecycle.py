@@ -9,8 +9,8 @@ import pytest
 
 from heagg import Terminal
 from heagg.errors import AccessError, InputError, NotFoundError, TokenError
-from tests.service.processes import wait_until
-from tests.service.sites import face, name
+from tests.service.harness.processes import wait_until
+from tests.service.harness.sites import face, name
 
 STAYER, LEAVER, JOINER, STRANGER = 0, 17, 300, 399
 

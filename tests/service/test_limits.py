@@ -18,8 +18,8 @@ from heagg.service import intake
 from heagg.service.app import create_app
 from heagg.service.bodies import read_body
 from heagg.service.connections import ImpatientProtocol
-from tests.service.processes import PATIENCE, reserved_port, wait_until
-from tests.service.sites import face
+from tests.service.harness.processes import PATIENCE, reserved_port, wait_until
+from tests.service.harness.sites import face
 
 BODY_LIMITS = {
     "POST /v1/query": MAX_QUERY_BYTES,

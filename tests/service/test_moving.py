@@ -8,7 +8,7 @@ import trustme
 from heagg import Admin, Terminal
 from heagg.client.home import Home
 from heagg.errors import InputError, TokenError
-from tests.service.sites import face, name, people
+from tests.service.harness.sites import face, name, people
 
 
 def test_a_shell_without_the_server_s_address_does_not_change_the_old_store(open_site, tmp_path):

@@ -16,9 +16,9 @@ from heagg.protocol.encoding import unpack_unverified
 from heagg.protocol.header import Header
 from heagg.store import Database, database
 from heagg.store.tables import metadata
-from tests.service.middleman import Middleman
-from tests.service.processes import running_first
-from tests.service.sites import face, name
+from tests.service.harness.middleman import Middleman
+from tests.service.harness.processes import running_first
+from tests.service.harness.sites import face, name
 
 WATCH_SOCKETS = """
 import sys
@@ -30,7 +30,10 @@ print("watching sockets", file=sys.stderr)
 """
 NEVER_ON_A_SERVER = (
     "cryptography",
+    "heagg.admin",
     "heagg.client",
+    "heagg.people",
+    "heagg.terminal",
     "heagg.codes",
     "heagg.faces",
     "heagg.he.key",

@@ -12,9 +12,9 @@ from heagg.client.remote import RemoteServer
 from heagg.errors import AccessError, ConflictError, TokenError
 from heagg.protocol.encoding import SIGNATURE_BYTES, pack, unpack_unverified
 from heagg.protocol.header import Header
-from tests.service.middleman import Middleman
-from tests.service.processes import PATIENCE
-from tests.service.sites import face, name, people
+from tests.service.harness.middleman import Middleman
+from tests.service.harness.processes import PATIENCE
+from tests.service.harness.sites import face, name, people
 
 
 def before_first(method, action):
@@ -95,7 +95,7 @@ def test_two_terminals_added_at_once_both_work(site, tmp_path):
 
 
 def test_a_change_whose_answer_is_lost_is_applied_once(site, closed_after, monkeypatch, tmp_path):
-    monkeypatch.setattr(transport, "_PAUSES", [0])
+    monkeypatch.setattr(transport, "_RETRIES", transport._RETRIES.new(total=1))
     middleman, applied = closed_after(Middleman(site.url)), []
 
     def lose_each_first_answer(exchange):

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from heagg import Admin, Terminal
-from heagg.client.connection import Connection
+from heagg.client.configuration import connect
 from heagg.codes import generate_people
 
 PASSPHRASE = "test vector"
@@ -21,7 +21,7 @@ def make(folder):
     people = generate_people(7, 3, np.random.default_rng(1)).astype(np.float16)
     names = ["one", "two", "three", "four", "five", "六"]
     members = {name: list(photos[:2]) for name, photos in zip(names, people, strict=False)}
-    connection = Connection.configured(folder, None, None)
+    connection = connect(folder, None, None)
     admin, terminal = Admin(connection, PASSPHRASE), Terminal(connection, PASSPHRASE)
     with closing(connection.server.database):
         admin.enroll("lab", members)

@@ -15,8 +15,8 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from heagg import Admin, HeaggError, Terminal
-from heagg.client.connection import Connection
-from heagg.client.ledger import Ledger
+from heagg.admin.repository import Repository
+from heagg.client.configuration import connect
 from heagg.codes import encode
 from heagg.errors import UnavailableError
 from heagg.protocol.keys import AdminKey
@@ -36,7 +36,7 @@ def stored_bytes(home):
 
 def secrets_in(data, people):
     """Which of a name, a descriptor, the model and a code can be found, in any usual spelling."""
-    group = Ledger(Connection.configured(None, None, None), None).read("lab")
+    group = Repository(connect(), None).read("lab")
     code = encode(group.model, group.layout, [0])[0][:128]
     spellings = {
         "name": ["Wilhelmina".encode(form) for form in ("utf-8", "utf-16-le")],
@@ -69,17 +69,17 @@ def test_the_search_for_secrets_finds_them_when_nothing_is_sealed(home, people, 
     monkeypatch.setattr("heagg.protocol.roster.seal", lambda key, plain: plain)
     monkeypatch.setattr("heagg.protocol.roster.unseal", lambda key, plain, what: plain)
     monkeypatch.setattr(AdminKey, "seal_model", lambda key, file: (b"", file))
-    monkeypatch.setattr("heagg.client.group.seal_model_key", lambda *_: b"")
+    monkeypatch.setattr("heagg.admin.group.seal_model_key", lambda *_: b"")
     Admin.open().enroll("lab", cast(people, range(8)))
     assert secrets_in(stored_bytes(home), people) == {"name", "descriptor", "model"}
 
 
 def test_groups_share_one_sealed_model_over_their_epochs(people):
-    admin, ledger = Admin.open(), Ledger(Connection.configured(None, None, None), None)
+    admin, repository = Admin.open(), Repository(connect(), None)
     for group in "lab", "gym":
         admin.enroll(group, cast(people, range(2)))
     admin.rotate("gym")
-    assert ledger.header("lab").model == ledger.header("gym").model
+    assert repository.header("lab").model == repository.header("gym").model
 
 
 @pytest.mark.parametrize("change", ["remove", "delete"])
@@ -87,8 +87,8 @@ def test_what_is_removed_is_gone_from_the_files(home, people, change):
     admin, terminal = Admin.open(), Terminal.open()
     admin.enroll("lab", cast(people, range(8)))
     terminal.verify("lab", people[0, 0])
-    connection = Connection.configured(None, None, None)
-    header = Ledger(connection, None).header("lab")
+    connection = connect()
+    header = Repository(connection, None).header("lab")
     blobs = [connection.server.blob("lab", digest) for digest in header.blobs - {header.model}]
     pieces = [
         blob[start : start + 24] for blob in blobs for start in range(0, len(blob) - 24, 2000)
@@ -164,7 +164,7 @@ def test_a_damaged_group_can_be_mended_or_deleted(home, outcome):
             db.execute(statement, [operand] if "?" in statement else [])
         assert outcome()
 
-    operand = Ledger(Connection.configured(None, None, None), None).header("lab").blocks[0].operand
+    operand = Repository(connect(), None).header("lab").blocks[0].operand
     wreck("UPDATE blobs SET data = x'00' WHERE digest = ?")
     Admin.open().rotate("lab")
     assert not outcome()

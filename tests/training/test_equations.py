@@ -7,7 +7,7 @@ import pytest
 import torch
 from pytest import approx
 
-from heagg.training.hashing import cubic_penalty, greedy_sign, unit_rms
+from heagg.training.heads.hashing import cubic_penalty, greedy_sign, unit_rms
 from heagg.training.losses import (
     GroupSoftmax,
     Logistic,

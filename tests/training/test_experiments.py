@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from heagg.federated.people import generated
+from heagg.federated.tasks.people import generated
 from heagg.training.experiments.bench import Bench, without_people_of
 from heagg.training.experiments.scoring import Scores, head_scorer
 from heagg.training.experiments.variants import Variant

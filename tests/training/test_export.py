@@ -6,7 +6,7 @@ from torch import nn
 from heagg.codes import Model, generate_people
 from heagg.errors import ModelError
 from heagg.training.export import export_model
-from heagg.training.lift import QuadraticLift
+from heagg.training.heads.lift import QuadraticLift
 from heagg.training.tasks import real_codes
 from tests.codes.groups import accepted, labelled, members_of, shifted
 

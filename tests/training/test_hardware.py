@@ -7,9 +7,9 @@ from torch.fx.experimental import _config as shapes
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from heagg.errors import InputError
-from heagg.training.backbone import Backbone
+from heagg.training.backbone.resnet import Backbone
 from heagg.training.hardware import Hardware, open_hardware
-from heagg.training.heads import Start, new_head
+from heagg.training.heads.factory import Start, new_head
 from heagg.training.journal import Epoch, record, resume
 from heagg.training.losses import LOSSES
 from heagg.training.optimiser import Optimiser, Schedule

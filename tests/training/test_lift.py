@@ -3,8 +3,8 @@ import pytest
 import torch
 from torch.nn.functional import normalize
 
-from heagg.codes.people import Population
-from heagg.training.lift import QuadraticLift
+from heagg.codes.population import Population
+from heagg.training.heads.lift import QuadraticLift
 from heagg.training.losses import MissesAtTail
 from heagg.training.presets import choose_settings
 from heagg.training.recipe import train_head

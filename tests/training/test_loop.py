@@ -9,7 +9,7 @@ from heagg.errors import InputError
 from heagg.faces import DescriptorSet
 from heagg.training.experiments.scoring import Scores, head_scorer
 from heagg.training.hardware import CPU
-from heagg.training.heads import new_head, real_groups, start_and_source
+from heagg.training.heads.factory import new_head, real_groups, start_and_source
 from heagg.training.loop import fit
 from heagg.training.losses import WilcoxonMannWhitney
 from heagg.training.optimiser import Schedule

@@ -12,8 +12,8 @@ from torchvision.models import resnet50
 from heagg.codes import Model
 from heagg.errors import ModelError
 from heagg.faces import Describer
-from heagg.training.backbone import Backbone
-from heagg.training.crops import Crops
+from heagg.training.backbone.crops import Crops
+from heagg.training.backbone.resnet import Backbone
 from heagg.training.hardware import open_hardware
 from heagg.training.loop import fit
 from heagg.training.losses import WilcoxonMannWhitney

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from heagg.errors import InputError
-from heagg.training.heads import start_and_source
+from heagg.training.heads.factory import start_and_source
 from heagg.training.presets import choose_settings
 from heagg.training.sampling import GroupSampler
 

@@ -9,7 +9,7 @@ import torch
 
 from heagg import Admin, Terminal
 from heagg.codes import Model
-from heagg.training.heads import Start, new_head
+from heagg.training.heads.factory import Start, new_head
 from heagg.training.presets import choose_settings
 from heagg.training.tasks import real_codes
 
@@ -113,6 +113,7 @@ def test_other_settings_or_data_never_resume_a_run(run_heagg, pairs):
 def test_two_processes_average_the_gradients_of_different_batches(start_python):
     Path("worker.py").write_text(
         """
+import weakref
 import torch
 from heagg.training.hardware import open_hardware
 from heagg.training.loop import fit
@@ -127,6 +128,8 @@ torch.nn.init.zeros_(task.weight)
 task.unused = torch.nn.Parameter(torch.ones(1))
 with open_hardware("cpu") as hardware:
     fit(task, source, Schedule(1, 1.0, "sgd"), hardware=hardware)
+    group = weakref.ref(torch.distributed.group.WORLD)
+assert group() is None, "its threads would abort the exit, now and then"
 torch.save([*drawn, task.weight.item()], f"{hardware.rank}.pt")
 """
     )

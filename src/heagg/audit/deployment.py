@@ -11,15 +11,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from heagg.admin.admin import Admin
+from heagg.admin.drafts import Options
+from heagg.admin.group import Group
+from heagg.admin.repository import Repository
 from heagg.audit.methods.forgery import Forger, Forgery
-from heagg.client.admin import Admin
 from heagg.client.connection import Connection
-from heagg.client.decision import Decision
-from heagg.client.drafts import Options
-from heagg.client.group import Group
 from heagg.client.home import Home, load_key_file
-from heagg.client.ledger import Ledger
-from heagg.client.terminal import Terminal
 from heagg.codes import Member, Model, arrange, encode
 from heagg.codes.network import Floats
 from heagg.errors import HeaggError
@@ -30,6 +28,8 @@ from heagg.protocol.messages import Listing
 from heagg.protocol.server import stored_rows
 from heagg.service import Service
 from heagg.store import Database
+from heagg.terminal.decision import Decision
+from heagg.terminal.terminal import Terminal
 
 _NO_PASSPHRASE = ""  # None would take the user's own, from HEAGG_PASSPHRASE
 
@@ -60,7 +60,7 @@ class Deployment:
         self.folder, self.model = folder, model
         self.service, self.hooks = Service(database), Hooks()
         self.admin = Admin(self._connect("admin"), _NO_PASSPHRASE)
-        self.ledger = Ledger(self._connect("admin"), _NO_PASSPHRASE)
+        self.repository = Repository(self._connect("admin"), _NO_PASSPHRASE)
         self._numbers = itertools.count()
 
     def enrol(self, group: str, faces: Floats) -> None:
@@ -78,8 +78,8 @@ class Deployment:
         layout = base.layout if base else arrange(self.model, everyone, codes.shape[1])
         draft = Options(self.model, protection=protection).applied(base)
         draft = replace(draft, layout=replace(layout, codes=shared))
-        self.ledger.write(name, draft, draft.version, base)
-        return replace(draft, stored=self.ledger.header(name))
+        self.repository.write(name, draft, draft.version, base)
+        return replace(draft, stored=self.repository.header(name))
 
     def add_terminal(self, *groups: str) -> TerminalFile:
         """Issue and install a terminal's key, as an administrator does for a door."""
@@ -97,7 +97,7 @@ class Deployment:
 
     def forge(self, group: str, forgery: Forgery) -> None:
         """Pass every reply about this group through `forgery`."""
-        header = self.ledger.header(group)
+        header = self.repository.header(group)
 
         def answer(request: bytes) -> bytes:
             forger = Forger(header, request)
@@ -118,7 +118,7 @@ class Deployment:
 
     def codes(self, group: str) -> NDArray[np.int8]:
         """The truth that attacks are judged by."""
-        layout = self.ledger.read(group).layout
+        layout = self.repository.read(group).layout
         return encode(self.model, layout, range(len(layout.codes)))
 
     def files(self) -> bytes:

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from heagg.client.drafts import DEFAULTS
+from heagg.admin.drafts import DEFAULTS
 from heagg.codes import Member, Model, arrange, encode, fit_rule
 from heagg.codes.network import Floats
 

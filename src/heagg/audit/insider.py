@@ -16,7 +16,7 @@ class Insider:
 
     def __init__(self, site: Deployment) -> None:
         door = site.add_terminal("group")
-        self.site, self.header = site, site.ledger.header("group")
+        self.site, self.header = site, site.repository.header("group")
         self.service = site.service.authenticate(door.token)
         (self.masks,) = row_masks(door.key.mask_key(self.header), self.header)
         (self.code,), (self.rows,) = site.codes("group"), site.rows(self.header)

@@ -9,9 +9,9 @@ from typing import Any, Literal, TypeVar
 import numpy as np
 from matplotlib.figure import Figure
 
-from heagg.audit.cohort import Cohort, People, draw_groups
 from heagg.audit.findings import Finding
 from heagg.audit.schemes.base import Records, Scheme
+from heagg.audit.subjects import People, Subjects, draw_groups
 from heagg.codes import Model
 from heagg.codes.network import Floats
 
@@ -54,7 +54,7 @@ class Lab:
     """
 
     model: Model
-    cohort: Cohort
+    cohort: Subjects
     effort: Effort
     rng: np.random.Generator
     members: int = 4

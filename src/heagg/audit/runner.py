@@ -10,13 +10,13 @@ from pathlib import Path
 import numpy as np
 
 from heagg.audit.attacks import ATTACKS
-from heagg.audit.cohort import Cohort
 from heagg.audit.deployment import deploy
 from heagg.audit.findings import Finding
 from heagg.audit.lab import FULL, Attack, Effort, Extra, Lab, Note, Picture
 from heagg.audit.results import Audit, Result
 from heagg.audit.schemes import heagg_schemes, reference_schemes
 from heagg.audit.schemes.base import Scheme
+from heagg.audit.subjects import Subjects
 from heagg.codes import Model
 from heagg.errors import InputError
 from heagg.faces import DEFAULT_DESCRIPTOR, DescriptorSet, Progress
@@ -46,7 +46,9 @@ def run_audit(
     added = [each for each in extra if isinstance(each, Scheme)]
     _refuse_other_descriptors(model, people, added)
     rng = np.random.default_rng(seed)
-    cohort = Cohort.generated(rng) if people is None else Cohort.of(people, members_per_code, rng)
+    cohort = (
+        Subjects.generated(rng) if people is None else Subjects.of(people, members_per_code, rng)
+    )
 
     with deploy(model) as deployment:
         references = reference_schemes(model, cohort.population, rng)

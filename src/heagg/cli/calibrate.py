@@ -34,7 +34,7 @@ def calibrate(
     apply the new file with `heagg migrate GROUP --model`.
     """
     from heagg.codes import Model
-    from heagg.codes.calibrating import calibrate_for_site
+    from heagg.codes.calibration.fitting import calibrate_for_site
     from heagg.evaluation import Protocol, evaluate, held_out
     from heagg.evaluation.table import percent
     from heagg.files import write_atomically

@@ -12,8 +12,8 @@ from heagg.errors import ModelError
 @page_options(port=8472)
 def console(**options: Any) -> None:
     """Show the administrator's page, to enrol, list and remove members."""
-    from heagg.faces.model_files import check_models
-    from heagg.kiosk.console_page import console_page
+    from heagg.faces.networks.model_files import check_models
+    from heagg.pages.console import console_page
 
     try:
         check_models()

@@ -11,7 +11,7 @@ from heagg.cli.session import scheme_option
 @json_option
 def demo(scheme: str, as_json: bool) -> None:
     """Enrol and verify generated faces, and show what each party saw."""
-    from heagg.client.demo import run_demo
+    from heagg.diagnostics.demo import run_demo
 
     seen = run_demo(scheme)  # type: ignore[arg-type]
     lines = [

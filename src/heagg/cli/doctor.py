@@ -14,7 +14,7 @@ def doctor(as_json: bool) -> None:
 
     Exits with 0 if all is well, and 2 if not.
     """
-    from heagg.client.checkup import check_up
+    from heagg.diagnostics.doctor import check_up
 
     status = 0
     for check in check_up(cache(ask_passphrase)):

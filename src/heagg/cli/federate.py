@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from heagg.cli.destination import overwrite_option, require_free
-from heagg.cli.learning import Number, say, together
-from heagg.cli.output import count, json_option, progress_bar, report
+from heagg.cli.learning import Number
+from heagg.cli.options import together
+from heagg.cli.output import count, json_option, print_notice, progress_bar, report
 from heagg.cli.paths import ANY_PATH, EXISTING, EXISTING_FOLDER, FILE
 
 if TYPE_CHECKING:
@@ -86,7 +87,7 @@ def coordinator(kit: Path, host: str, port: int, timeout: float, as_json: bool) 
     from heagg.federated.runs import coordinate
 
     with progress_bar("step") as progress:
-        summary = coordinate(kit, host, port, timeout, say, progress)
+        summary = coordinate(kit, host, port, timeout, print_notice, progress)
     report(
         as_json,
         asdict(summary),
@@ -120,7 +121,7 @@ def site(
 
     require_free(output, overwrite)
     with progress_bar("step") as progress:
-        outcome = join(kit, data, output, address, patience, say, progress)
+        outcome = join(kit, data, output, address, patience, print_notice, progress)
     _report(as_json, output, outcome)
 
 
@@ -143,7 +144,7 @@ def simulate(
 
     require_free(output, overwrite)
     with progress_bar("step") as progress:
-        outcome = rehearse(data, sites, output, say, progress, **_choices(**options))
+        outcome = rehearse(data, sites, output, print_notice, progress, **_choices(**options))
     _report(as_json, output, outcome)
 
 

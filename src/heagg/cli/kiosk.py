@@ -1,20 +1,19 @@
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from heagg.cli.destination import require_page
+from heagg.cli.options import together
 from heagg.cli.output import json_option, print_error, report
 from heagg.cli.paths import FILE
 from heagg.cli.session import group_argument, open_terminal
 
 if TYPE_CHECKING:
-    from heagg.kiosk.site import Page
-
-F = TypeVar("F", bound=Callable[..., Any])
+    from heagg.pages.site import Page
 
 
-def page_options(port: int) -> Callable[[F], F]:
+def page_options(port: int) -> Callable[[Any], Any]:
     on_port = click.option(
         "--port",
         type=click.IntRange(0, 65535),
@@ -26,11 +25,11 @@ def page_options(port: int) -> Callable[[F], F]:
     link_file = click.option(
         "--link-file", type=FILE, help="Write the secret link to this .html file, and not out."
     )
-    return lambda command: on_port(browser(link_file(json_option(command))))
+    return together(on_port, browser, link_file, json_option)
 
 
 def show(page: "Page", as_json: bool, **options: Any) -> None:
-    from heagg.kiosk.launch import launch
+    from heagg.pages.launch import launch
 
     def announce(link: str) -> None:
         advice = "Whoever has this link can use the page, until Ctrl-C stops it."
@@ -70,7 +69,8 @@ def kiosk(
     To drive a lock it must be an installed terminal, with a spoof detector, --attended or
     --with-badge.
     """
-    from heagg.kiosk.door_page import choose_lock, door_page, open_door
+    from heagg.door.setup import choose_lock, open_door
+    from heagg.pages.kiosk import door_page
 
     lock = choose_lock(lock_command, lock_url, lock_method)
     door = open_door(open_terminal(), group, lock, attended or with_badge, print_error)

@@ -1,12 +1,11 @@
 """What the commands that train and measure a model share."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import click
 
-from heagg.cli.output import print_notice
+from heagg.cli.options import together
 
 COUNT = click.IntRange(min=1)
 
@@ -18,15 +17,6 @@ class Number(click.FloatRange):
         if math.isnan(number := super().convert(value, param, ctx)):
             self.fail(f"{value} is not a number.", param, ctx)
         return number
-
-
-def together(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
-    def decorate(command: Any) -> Any:
-        for option in reversed(options):
-            command = option(command)
-        return command
-
-    return decorate
 
 
 measuring_options = together(
@@ -46,11 +36,3 @@ measuring_options = together(
         help="Measure at this stated false-accept rate of a group.",
     ),
 )
-
-
-def say(kind: str, text: str) -> None:
-    """A notice that leaves a progress bar whole."""
-    from tqdm import tqdm
-
-    with tqdm.external_write_mode():
-        print_notice(kind, text)

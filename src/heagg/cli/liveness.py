@@ -1,7 +1,6 @@
 """`heagg liveness`."""
 
 import math
-from collections.abc import Callable
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from heagg.cli.destination import overwrite_option, require_free
+from heagg.cli.options import together
 from heagg.cli.output import count, json_option, print_line, progress_bar, report
 from heagg.cli.paths import ANY_PATH, FILE
 
@@ -27,16 +27,15 @@ def _numbers(text: str) -> tuple[float, ...]:
     return tuple(map(float, text.split(",")))
 
 
-def _output_options(command: Callable[..., None]) -> Callable[..., None]:
-    output = click.option("-o", "file", type=FILE, required=True, help="The detector to write.")
-    return output(overwrite_option(command))
-
-
-def _photo_options(command: Callable[..., None]) -> Callable[..., None]:
-    folders: dict[str, Any] = {"type": ANY_PATH, "multiple": True, "required": True}
-    live = click.option("--live", help="Live faces, with a folder for each person.", **folders)
-    spoof = click.option("--spoof", "spoofs", help="Likewise, once for each attack.", **folders)
-    return live(spoof(command))
+_FOLDERS: dict[str, Any] = {"type": ANY_PATH, "multiple": True, "required": True}
+_photo_options = together(
+    click.option("--live", help="Live faces, with a folder for each person.", **_FOLDERS),
+    click.option("--spoof", "spoofs", help="Likewise, once for each attack.", **_FOLDERS),
+)
+_output_options = together(
+    click.option("-o", "file", type=FILE, required=True, help="The detector to write."),
+    overwrite_option,
+)
 
 
 @click.group()
@@ -88,8 +87,8 @@ def import_(network: Path, file: Path, overwrite: bool, **settings: Any) -> None
 @click.argument("detector", type=FILE)
 def use(detector: Path) -> None:
     """Make this machine's terminal check every face with DETECTOR, of which it keeps a copy."""
-    from heagg.client.detectors import use_detector
     from heagg.liveness import Detector
+    from heagg.terminal.spoof_check import use_detector
 
     use_detector(Detector.load(detector))
     print_line(f"This terminal now checks every face with {detector}. {_RESTART}")
@@ -98,7 +97,7 @@ def use(detector: Path) -> None:
 @liveness.command()
 def off() -> None:
     """Stop checking for spoofs on this machine."""
-    from heagg.client.detectors import use_detector
+    from heagg.terminal.spoof_check import use_detector
 
     use_detector(None)
     print_line(f"This terminal now accepts a picture of a member. {_RESTART}")
@@ -110,7 +109,7 @@ def status(as_json: bool) -> None:
     """Show the detector in use on this machine."""
     from msgspec import to_builtins
 
-    from heagg.client.detectors import detector_in_use
+    from heagg.terminal.spoof_check import detector_in_use
 
     if detector := detector_in_use():
         fields = {"sha256": detector.sha256, **to_builtins(detector.settings)}
@@ -131,7 +130,7 @@ def train(
 ) -> None:
     """Train a detector on photos from the camera that will use it."""
     from heagg.liveness.presentations import Presentations
-    from heagg.training.liveness import SCHEDULE, train_detector
+    from heagg.training.liveness.training import SCHEDULE, train_detector
 
     require_free(file, overwrite)
     photos = Presentations.listed(live, spoofs)
@@ -193,7 +192,7 @@ def adapt(
 ) -> None:
     """Fit a DETECTOR that heagg trained to a new camera, from unlabelled live faces and spoofs."""
     from heagg.liveness import Detector
-    from heagg.training.liveness_adaptation import adapt_detector
+    from heagg.training.liveness.adaptation import adapt_detector
 
     require_free(file, overwrite)
     with progress_bar("photo") as progress:

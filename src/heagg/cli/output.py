@@ -1,6 +1,7 @@
 """How commands speak: results on standard output, errors and progress on standard error."""
 
 import json
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
@@ -33,8 +34,12 @@ def report(as_json: bool, value: object, *lines: str) -> None:
 
 
 def print_notice(kind: str, text: str) -> None:
-    for line in text.split("\n"):
-        click.echo(f"heagg: {kind}: {printable(line)}", err=True)
+    """Print to standard error, and leave any progress bar whole."""
+    from tqdm import tqdm
+
+    with tqdm.external_write_mode(sys.stderr):
+        for line in text.split("\n"):
+            click.echo(f"heagg: {kind}: {printable(line)}", err=True)
 
 
 def print_error(error: Exception) -> None:

@@ -24,12 +24,9 @@ def open_admin() -> "Admin":
     return Admin.open(passphrase=ask_passphrase)
 
 
-def open_terminal(one_face: bool = False) -> "Terminal":
+def open_terminal() -> "Terminal":
     from heagg import Terminal
-    from heagg.client.connection import Connection
 
-    if one_face:
-        return Terminal(Connection.for_one_face(), ask_passphrase)
     return Terminal.open(passphrase=ask_passphrase)
 
 

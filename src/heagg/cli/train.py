@@ -7,8 +7,8 @@ from typing import Any
 import click
 
 from heagg.cli.destination import overwrite_option, require_free
-from heagg.cli.learning import COUNT, Number, say
-from heagg.cli.output import json_option, progress_bar, report
+from heagg.cli.learning import COUNT, Number
+from heagg.cli.output import json_option, print_notice, progress_bar, report
 from heagg.cli.paths import EXISTING, EXISTING_FILE, FILE, FOLDER
 
 _RATE = Number(0, 1e6)
@@ -89,7 +89,7 @@ def train(
             descriptor=descriptor,
             runs=runs,
             hardware=hardware,
-            watcher=Watcher(progress_bar, say),
+            watcher=Watcher(progress_bar, print_notice),
         )
     if result:
         report(

@@ -13,7 +13,7 @@ from heagg.errors import HeaggError, InputError, PhotoError
 
 if TYPE_CHECKING:
     from heagg import Decision, Terminal
-    from heagg.client.visit import Visit
+    from heagg.terminal.visit import Visit
 
 Judge = Callable[["Visit"], bool]
 Prepare = Callable[["Terminal"], tuple[list[str], Judge]]  # with the groups that it asks about
@@ -91,7 +91,7 @@ def search(paths: tuple[Path, ...], as_json: bool, **options: Any) -> None:
 
 def _judge_each(paths: tuple[Path, ...], prepare: Prepare, as_json: bool) -> None:
     """Every input gets its line. After an error that is not the photo's, none is sent."""
-    from heagg.faces import list_photos
+    from heagg.people import list_photos
 
     photos, status = list_photos(paths), 0
     if not photos:
@@ -100,7 +100,7 @@ def _judge_each(paths: tuple[Path, ...], prepare: Prepare, as_json: bool) -> Non
         try:
             with nullcontext() if index else _starting_up():
                 if not index:
-                    terminal = open_terminal(one_face=len(photos) == 1)
+                    terminal = open_terminal()
                     groups, judge = prepare(terminal)
                     visits = terminal.visits(photos, groups)
                 status = max(status, 0 if judge(next(visits)) else REJECTED_EXIT)

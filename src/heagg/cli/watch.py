@@ -9,6 +9,7 @@ import click
 from click.core import ParameterSource
 
 from heagg.cli.destination import overwrite_option, require_free
+from heagg.cli.options import together
 from heagg.cli.output import count, json_option, print_notice, report
 from heagg.cli.paths import ANY_PATH, FILE
 
@@ -17,11 +18,10 @@ ALARM_EXIT = 1
 _ENROLMENT_RATE = 2
 
 _profile_option = click.option("--profile", type=FILE, help="[default: the one in HEAGG_HOME]")
-
-
-def _source_options(command: Callable[..., None]) -> Callable[..., None]:
-    camera = click.option("--camera", type=click.IntRange(0, 99), help="Its number.  [default: 0]")
-    return camera(click.option("--video", type=FILE, help="A file, in its place.")(command))
+_source_options = together(
+    click.option("--camera", type=click.IntRange(0, 99), help="Its number.  [default: 0]"),
+    click.option("--video", type=FILE, help="A file, in its place."),
+)
 
 
 def _source(camera: int | None, video: Path | None) -> int | Path:
@@ -32,7 +32,7 @@ def _source(camera: int | None, video: Path | None) -> int | Path:
 
 def _profile_path(chosen: Path | None) -> Path:
     from heagg.client.home import Home
-    from heagg.client.profile import PROFILE_FILE
+    from heagg.watch.profile import PROFILE_FILE
 
     return chosen or Home.at(None).file(PROFILE_FILE)
 
@@ -78,11 +78,11 @@ def watch(
         if ParameterSource.COMMANDLINE in map(context.get_parameter_source, context.params):
             raise click.UsageError(f"put any options of `{context.invoked_subcommand}` after it")
         return
-    from heagg.client.detectors import detector_in_use
-    from heagg.client.frames import read_frames
-    from heagg.client.presence import Presence
-    from heagg.client.profile import Profile
-    from heagg.client.watch import follow
+    from heagg.door.camera import read_frames
+    from heagg.terminal.spoof_check import detector_in_use
+    from heagg.watch.follow import follow
+    from heagg.watch.presence import Presence
+    from heagg.watch.profile import Profile
 
     alarm, source, states = _alarm(line), _source(camera, video), set()
     presence = Presence(**{name: value for name, value in limits.items() if value is not None})
@@ -107,7 +107,7 @@ def _alarm(line: str | None) -> Callable[[], None]:
         return lambda: None
     import subprocess
 
-    from heagg.kiosk.lock import Command
+    from heagg.door.lock import Command
 
     words = Command.parse(line).words
 
@@ -133,8 +133,8 @@ def enroll(
     as_json: bool,
 ) -> None:
     """Enrol this device's user, from photos or else from ten seconds in front of the camera."""
-    from heagg.client.profile import Profile, describe_user
-    from heagg.faces import list_photos
+    from heagg.people import list_photos
+    from heagg.watch.profile import Profile, describe_user
 
     if paths and (video or camera is not None):
         raise click.UsageError("give photos, --camera or --video, but only one of them")
@@ -143,8 +143,8 @@ def enroll(
     if paths:
         faces = describe_user(list_photos(paths))
     else:
-        from heagg.client.frames import read_frames
-        from heagg.client.watch import film_user
+        from heagg.door.camera import read_frames
+        from heagg.watch.follow import film_user
 
         faces = film_user(read_frames(_source(camera, video), _ENROLMENT_RATE))
     Profile.fit(faces).save(file)

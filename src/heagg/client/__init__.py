@@ -1,1 +1,1 @@
-"""The administrator and the terminal, over a store in this process or a server over HTTP."""
+"""What the administrator and the terminal share: home, keys, connection and transport."""

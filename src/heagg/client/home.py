@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 from filelock import FileLock
 
-from heagg.errors import CheckError, InputError
+from heagg.errors import InputError
 from heagg.files import home_folder, write_atomically
 from heagg.protocol.keyfiles import (
     AdminKeyFile,
@@ -19,7 +19,6 @@ from heagg.protocol.keyfiles import (
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
-MAX_FAILED_CHECKS = 3
 DETECTOR_CHOICE = "liveness.sha256"
 _MAX_KEY_FILE_BYTES = 2**20
 
@@ -33,7 +32,7 @@ class Home:
         return cls(home_folder(path))
 
     def file(self, name: str) -> Path:
-        """A path to write to."""
+        """Give the path of a file to write, creating the home if need be."""
         self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
         return self.path / name
 
@@ -75,36 +74,3 @@ def load_key_file(kind: type[KeyFile], path: Path) -> KeyFile:
             return read_key_file(kind, file.read(_MAX_KEY_FILE_BYTES), path)
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}") from None
-
-
-class FailedChecks:
-    """Each forged reply can tell a server one bit of a face, so a terminal allows few."""
-
-    def __init__(self, home: Home) -> None:
-        self._path = home.path / "failed-checks"  # one byte for each
-        self._unrecorded = 0
-
-    def count(self) -> int:
-        try:
-            return self._unrecorded + self._path.stat().st_size
-        except FileNotFoundError:
-            return self._unrecorded
-
-    def refuse_if_too_many(self) -> None:
-        if self.count() >= MAX_FAILED_CHECKS:
-            raise CheckError(
-                f"this terminal has stopped, after {MAX_FAILED_CHECKS} replies failed their checks",
-                "have the server examined, then run `heagg terminal clear`",
-            )
-
-    def add(self) -> None:
-        self._unrecorded += 1  # so that a full disk does not lift the limit
-        with self._path.open("ab") as file:
-            file.write(b"x")
-            file.flush()
-            os.fsync(file.fileno())
-        self._unrecorded -= 1
-
-    def clear(self) -> None:
-        self._path.unlink(missing_ok=True)
-        self._unrecorded = 0

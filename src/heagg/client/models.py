@@ -14,7 +14,10 @@ from heagg.protocol.terminal import open_model
 
 
 class Models:
-    """Groups share one copy of a model. `folder` saves a download at the next start."""
+    """Fetches and caches groups' models.
+
+    Groups share one copy of a model. `folder` saves a download at the next start.
+    """
 
     def __init__(self, server: Server, folder: Path | None = None) -> None:
         self._server, self._folder = server, folder
@@ -30,7 +33,8 @@ class Models:
         return model
 
     def _blob(self, header: Header) -> bytes:
-        """Nothing parses the file before its hash matches the one that the administrator signed."""
+        """Fetch the sealed model, and check it against the signed hash before anything parses
+        it."""
         kept = self._folder / header.model.hex() if self._folder else None
         if kept and kept.exists() and digest(data := kept.read_bytes()) == header.model:
             return data

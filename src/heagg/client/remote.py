@@ -1,11 +1,12 @@
 """The `Server` interface over HTTP. Nothing that comes back is trusted."""
 
+import ssl
 from typing import TypeVar
 from urllib.parse import urlencode
 
 import msgspec
 
-from heagg.client.transport import Request, Transport
+from heagg.client.transport import NETWORK_ERRORS, Request, Transport, parse_address, root_cause
 from heagg.errors import ProtocolError, TokenError, UnavailableError
 from heagg.protocol import http
 from heagg.protocol.directory import NewToken, Token
@@ -18,7 +19,8 @@ T = TypeVar("T")
 
 class RemoteServer:
     def __init__(self, url: str, token: str | None, certificates: str | None = None) -> None:
-        self._transport = Transport(url, certificates)
+        self._address = parse_address(url)
+        self._transport = Transport(self._address, certificates)
         token = (token or "").strip()
         if not (token.isascii() and token.isprintable() and token):
             raise TokenError(f"{url} needs a token", "set HEAGG_TOKEN to one that heagg made")
@@ -74,7 +76,7 @@ class RemoteServer:
         content_type = "application/json" if route == "tokens" else BINARY
         request = Request(
             method,
-            f"/v1/{route}?{urlencode(values)}",
+            f"{self._address.path or ''}/v1/{route}?{urlencode(values)}",
             {"Authorization": self._authorization, "Content-Type": content_type},
             body,
             seconds,
@@ -82,10 +84,26 @@ class RemoteServer:
             # The server recognises a change that it has applied, but would count a query twice.
             may_repeat=not is_query,
         )
-        status, data = self._transport.exchange(request)
+        status, data = self._exchange(request)
         if status != (200 if gives_data else 204):
             raise self._refusal(status, data)
         return data
+
+    def _exchange(self, request: Request) -> tuple[int, bytes]:
+        url = self._address.url
+        try:
+            return self._transport.exchange(request)
+        except TimeoutError:
+            raise UnavailableError(f"{url} did not answer within {request.seconds} s") from None
+        except NETWORK_ERRORS as error:
+            if isinstance(cause := root_cause(error), ssl.SSLCertVerificationError):
+                raise UnavailableError(
+                    f"{url} has a certificate that is not trusted: {cause.verify_message}",
+                    "for a private certificate, set HEAGG_CA",
+                ) from None
+            raise UnavailableError(
+                f"{url} cannot be reached: {str(cause)[:200]}", "is `heagg serve` running there?"
+            ) from None
 
     def _refusal(self, status: int, data: bytes) -> Exception:
         try:
@@ -93,7 +111,7 @@ class RemoteServer:
             kind, _ = REFUSALS[refusal.kind]
         except (ProtocolError, KeyError):
             return UnavailableError(
-                f"{self._transport.url} answered {status}, and not as a heagg server does"
+                f"{self._address.url} answered {status}, and not as a heagg server does"
             )
         return kind(refusal.error[:500], refusal.hint and refusal.hint[:500])
 

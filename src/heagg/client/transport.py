@@ -1,51 +1,112 @@
-"""One HTTP exchange, within a limit of time and of size whatever the server does."""
+"""HTTP through urllib3, within a limit of time and of size whatever the peer does."""
 
 import os
 import socket
 import ssl
 import threading
 import time
-from collections import defaultdict, deque
-from collections.abc import Callable
-from concurrent.futures import Future
+from collections import defaultdict
+from concurrent.futures import CancelledError, Future
 from contextlib import suppress
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from http.client import HTTPException
-from typing import TypeVar
+from typing import Any
 
+from urllib3 import HTTPConnectionPool, HTTPResponse, Retry, Timeout, connection_from_url
 from urllib3.connection import HTTPConnection, HTTPSConnection
 from urllib3.exceptions import HTTPError
 from urllib3.util import Url, parse_url
 
-from heagg.errors import InputError, ProtocolError, UnavailableError
+from heagg.errors import InputError, ProtocolError
 from heagg.protocol.http import is_loopback
 
-T = TypeVar("T")
+NETWORK_ERRORS = (OSError, HTTPError, HTTPException, ValueError)
 
 _CONNECT_SECONDS = 5
-_PAUSES = (0.3, 0.6, 1.2)  # before each repeat
+_KEPT_CONNECTIONS = 64
+_RETRIES = Retry(3, allowed_methods=None, backoff_factor=0.35, respect_retry_after_header=False)
 
 
 @dataclass
 class Request:
+    """One HTTP request and its limits.
+
+    With no `max_reply_bytes`, only the reply's status is awaited.
+    """
+
     method: str
     target: str
     headers: dict[str, str] = field(repr=False)
     body: bytes | None = field(repr=False)
     seconds: float
-    max_reply_bytes: int
+    max_reply_bytes: int | None
     may_repeat: bool
     _socket: socket.socket | None = None
     _is_abandoned: bool = False
 
-    def in_time(self, send: Callable[["Request"], T]) -> T:
-        """What `send` gives, or TimeoutError."""
-        outcome: Future[T] = Future()
-        deadline = time.monotonic() + self.seconds
+    def use(self, connected: socket.socket | None) -> None:
+        """Note the socket that `abandon` must shut, and refuse to go on if it is too late."""
+        self._socket = connected
+        if self._is_abandoned:
+            raise CancelledError
+
+    def abandon(self) -> None:
+        """Send nothing more, and wake whoever waits on the socket."""
+        self._is_abandoned = True
+        if connected := self._socket:
+            with suppress(OSError):  # below TLS, whose own shutdown would let clear text through
+                socket.socket.shutdown(connected, socket.SHUT_RDWR)
+
+
+_sending: ContextVar[Request] = ContextVar("sending")
+
+
+class _Bounded(HTTPConnection):
+    """A connection that keeps to the limits of the request that its thread is sending."""
+
+    def request(self, *arguments: Any, **options: Any) -> None:
+        if self.is_closed:
+            self.connect()
+        self.timeout = _sending.get().seconds
+        _sending.get().use(self.sock)
+        super().request(*arguments, **options)
+
+    def getresponse(self) -> HTTPResponse:  # type: ignore[override]
+        """Read the body here, so that the pool repeats a request whose reply is cut short."""
+        response, limit, body = super().getresponse(), _sending.get().max_reply_bytes, bytearray()
+        if limit is None:
+            self.close()
+        else:
+            for part in response.stream(2**20, decode_content=False):
+                body += part
+                if len(body) > limit:
+                    raise ProtocolError(f"the server's answer is over {limit:,} bytes")
+        _sending.get().use(None)
+        return HTTPResponse(bytes(body), status=response.status)
+
+
+class _BoundedTls(_Bounded, HTTPSConnection):
+    pass
+
+
+class Transport:
+    """Sends requests to one address, with no proxy and no redirect."""
+
+    def __init__(self, address: Url, certificates: str | None = None) -> None:
+        self._address = address
+        self._tls = _trusting(certificates) if address.scheme == "https" else None
+        # By process, since a forked child must not share its parent's sockets.
+        self._pools: defaultdict[int, HTTPConnectionPool] = defaultdict(self._new_pool)
+
+    def exchange(self, request: Request) -> tuple[int, bytes]:
+        """Give the reply's status and body, or raise TimeoutError or one of NETWORK_ERRORS."""
+        outcome: Future[tuple[int, bytes]] = Future()
+        deadline = time.monotonic() + request.seconds
 
         def run() -> None:
             try:
-                outcome.set_result(send(self))
+                outcome.set_result(self._send(request))
             except Exception as error:
                 # The socket's own timeout may come before the waiting thread wakes.
                 outcome.set_exception(error if time.monotonic() < deadline else TimeoutError())
@@ -53,97 +114,36 @@ class Request:
         # A socket's timeout restarts with every byte, so only another thread can keep a deadline.
         threading.Thread(target=run, daemon=True).start()
         try:
-            return outcome.result(self.seconds)
+            return outcome.result(request.seconds)
         finally:
-            self._abandon()
+            request.abandon()
 
-    def use(self, connected: socket.socket | None) -> None:
-        self._socket = connected
-        if self._is_abandoned:
-            raise TimeoutError
+    def _send(self, request: Request) -> tuple[int, bytes]:
+        _sending.set(request)
+        response = self._pools[os.getpid()].urlopen(
+            request.method,
+            request.target,
+            request.body,
+            request.headers,
+            retries=_RETRIES if request.may_repeat else False,
+            redirect=False,
+            timeout=Timeout(connect=_CONNECT_SECONDS, read=request.seconds),
+            release_conn=True,
+            preload_content=False,
+        )
+        return response.status, response.data
 
-    def _abandon(self) -> None:
-        """Nothing more is sent, and whoever waits on the socket wakes."""
-        self._is_abandoned = True
-        if connected := self._socket:
-            with suppress(OSError):  # below TLS, whose own shutdown would let clear text through
-                socket.socket.shutdown(connected, socket.SHUT_RDWR)
+    def _new_pool(self) -> HTTPConnectionPool:
+        tls = {"ssl_context": self._tls} if self._tls else {}
+        pool = connection_from_url(self._address.url, maxsize=_KEPT_CONNECTIONS, **tls)
+        pool.ConnectionCls = _BoundedTls if self._tls else _Bounded
+        return pool
 
 
-class Transport:
-    def __init__(self, url: str, certificates: str | None) -> None:
-        self._address = parse_address(url)
-        self.url = self._address.url
-        self._tls = _trusting(certificates) if self._address.scheme == "https" else None
-        # By process, since a forked child must not share its parent's sockets.
-        self._idle: defaultdict[int, deque[HTTPConnection]] = defaultdict(deque)
-
-    def exchange(self, request: Request) -> tuple[int, bytes]:
-        """The reply's status and body."""
-        try:
-            return request.in_time(self._persist)
-        except TimeoutError:
-            raise UnavailableError(
-                f"{self.url} did not answer within {request.seconds} s"
-            ) from None
-
-    def _persist(self, request: Request) -> tuple[int, bytes]:
-        pauses = list(_PAUSES if request.may_repeat else ())
-        while True:
-            try:
-                return self._attempt(request)
-            except ssl.SSLCertVerificationError as error:
-                raise UnavailableError(
-                    f"{self.url} has a certificate that is not trusted: {error.verify_message}",
-                    "for a private certificate, set HEAGG_CA",
-                ) from None
-            except (OSError, HTTPError, HTTPException, ValueError) as error:
-                if not pauses:
-                    raise UnavailableError(
-                        f"{self.url} cannot be reached: {str(error.__cause__ or error)[:200]}",
-                        "is `heagg serve` running there?",
-                    ) from None
-            time.sleep(pauses.pop(0))
-            request.use(None)
-
-    def _attempt(self, request: Request) -> tuple[int, bytes]:
-        connection = self._connection()
-        try:
-            if connection.is_closed:
-                connection.timeout = _CONNECT_SECONDS
-                connection.connect()
-            connection.timeout = request.seconds
-            request.use(connection.sock)
-            target = (self._address.path or "") + request.target
-            connection.request(
-                request.method, target, request.body, request.headers, preload_content=False
-            )
-            parts, size = [], 0
-            with connection.getresponse() as response:
-                for part in response.stream(2**20, decode_content=False):
-                    parts.append(part)
-                    if (size := size + len(part)) > request.max_reply_bytes:
-                        raise ProtocolError(
-                            f"the server's answer is over {request.max_reply_bytes:,} bytes"
-                        )
-            request.use(None)
-        except BaseException:
-            connection.close()
-            raise
-        self._idle[os.getpid()].append(connection)
-        return response.status, b"".join(parts)
-
-    def _connection(self) -> HTTPConnection:
-        try:
-            connection = self._idle[os.getpid()].pop()
-        except IndexError:
-            host, port = str(self._address.host).strip("[]"), self._address.port
-            if self._tls:
-                return HTTPSConnection(host, port or 443, ssl_context=self._tls)
-            return HTTPConnection(host, port or 80)
-        if not connection.is_connected:
-            connection.close()
-        return connection
+def root_cause(error: BaseException) -> BaseException:
+    """Give the operating system's or TLS's own error, from under urllib3's."""
+    inner = error.__cause__ or next((e for e in error.args if isinstance(e, BaseException)), None)
+    return root_cause(inner) if inner else error
 
 
 def parse_address(url: str) -> Url:
@@ -162,7 +162,7 @@ def parse_address(url: str) -> Url:
 
 
 def _trusting(certificates: str | None) -> ssl.SSLContext:
-    """These certificates alone, or else the system's."""
+    """Make a TLS context that trusts these certificates alone, or else the system's."""
     try:
         if certificates != "":
             return ssl.create_default_context(cadata=certificates)

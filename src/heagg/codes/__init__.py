@@ -1,15 +1,15 @@
 """Descriptors → codes → decision. protocols/model.md specifies the formats."""
 
-from heagg.codes.calibration import MAX_MEMBERS_PER_CODE
+from heagg.codes.calibration.forecast import Forecast, forecast
+from heagg.codes.calibration.record import MAX_MEMBERS_PER_CODE
+from heagg.codes.calibration.thresholds import fit_rule
 from heagg.codes.confusions import find_confusions
 from heagg.codes.encoding import encode
-from heagg.codes.forecast import Forecast, forecast
 from heagg.codes.layout import arrange
 from heagg.codes.members import Layout, Member
 from heagg.codes.model import Model
-from heagg.codes.people import generate_people
+from heagg.codes.population import generate_people
 from heagg.codes.rule import Outcome, Rule
-from heagg.codes.thresholds import fit_rule
 
 __all__ = [
     "MAX_MEMBERS_PER_CODE",

@@ -10,7 +10,7 @@ _LENGTH = 8.0  # where one face has length 1, so that what is left has a cosine 
 
 
 def secret_generator(faces: Floats) -> np.random.Generator:
-    """Repeatable, but only for someone who already has every bit of every face."""
+    """Seed a generator from the faces, so that only their holder can repeat its noise."""
     return np.random.default_rng(int.from_bytes(hashlib.sha256(faces.tobytes()).digest()))
 
 

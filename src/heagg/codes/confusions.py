@@ -70,7 +70,10 @@ def _twins(faces: Floats, compared: list[int], same_person: float) -> Iterator[t
 
 
 def _strangers_reach(faces: Floats, compared: int) -> float:
-    """From quartiles, which a few repeated people do not move. Nothing is known of a handful."""
+    """Estimate the highest cosine that unrelated members would reach by chance.
+
+    From quartiles, which a few repeated people do not move. Nothing is known of a handful.
+    """
     if len(faces) < 8:
         return 0.0
     sample = faces[:: -(-len(faces) // 256)]

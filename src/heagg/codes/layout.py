@@ -3,10 +3,10 @@
 import math
 from collections.abc import Sequence
 
-from heagg.codes.calibration import MAX_MEMBERS_PER_CODE
+from heagg.codes.calibration.record import MAX_MEMBERS_PER_CODE
 from heagg.codes.members import Layout, Member
 from heagg.codes.model import Model
-from heagg.codes.offset import Offset, fit_offset
+from heagg.codes.offset_fitting import fit_offset
 from heagg.errors import InputError
 
 _SPARSEST = 2  # a group with this many times the codes that it needs is packed afresh
@@ -20,9 +20,9 @@ def arrange(
     if len({member.name for member in members}) < len(members):
         raise InputError("two members have the same name")
     if previous is None or any(len(code) > members_per_code for code in previous.codes):
-        return Layout(_spread(members, members_per_code), fit_offset(model, members).to_bytes())
-    offset = fit_offset(model, members, Offset.from_bytes(previous.state))
-    return Layout(_amend(previous.codes, members, members_per_code), offset.to_bytes())
+        return Layout(_spread(members, members_per_code), fit_offset(model, members))
+    offset = fit_offset(model, members, previous.offset)
+    return Layout(_amend(previous.codes, members, members_per_code), offset)
 
 
 def check_members_per_code(number: int) -> None:
@@ -31,8 +31,11 @@ def check_members_per_code(number: int) -> None:
 
 
 def _spread(members: Sequence[Member], capacity: int) -> tuple[tuple[Member, ...], ...]:
-    """As few codes as will do, filled evenly. Neighbours in a list are often alike, and a code
-    of look-alikes lets more strangers in, so they are dealt out like cards."""
+    """Pack members into codes.
+
+    As few codes as will do, filled evenly. Neighbours in a list are often alike, and a code of
+    look-alikes lets more strangers in, so they are dealt out like cards.
+    """
     codes = math.ceil(len(members) / capacity)
     return tuple(tuple(members[first::codes]) for first in range(codes))
 

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from heagg.codes.network import Floats, unit
+from heagg.codes.offset import Offset
 from heagg.errors import InputError
 
 _Item = TypeVar("_Item")
@@ -23,10 +24,10 @@ class Member:
 
 @dataclass(frozen=True)
 class Layout:
-    """The members of each code, and the state of the group that all its codes depend on."""
+    """The members of each code, and the offset that is taken out of every code."""
 
     codes: tuple[tuple[Member, ...], ...]
-    state: bytes = field(repr=False)
+    offset: Offset = field(default_factory=Offset, repr=False)
 
     @property
     def members(self) -> list[Member]:

@@ -9,8 +9,8 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from heagg.codes.calibration import Calibration
-from heagg.codes.density import Density
+from heagg.codes.calibration.density import Density
+from heagg.codes.calibration.record import Calibration
 from heagg.codes.network import Floats, Graph, Network, binarise, unit
 from heagg.errors import InputError, ModelError
 from heagg.faces.spec import DescriptorSpec
@@ -141,7 +141,8 @@ class Model:
 
     @cached_property
     def _density(self) -> Density | None:
-        """What is natural was measured for the shipped `lift` alone."""
+        """Give the check on unnatural descriptors, which was measured for the shipped head
+        alone."""
         is_shipped = self.network.group_offset and self.network.lift == Model.default().network.lift
         return Density(self.positions) if is_shipped else None
 

@@ -41,7 +41,7 @@ class Graph:
     """One ONNX graph from one array to one array."""
 
     def __init__(self, serialised: bytes) -> None:
-        from heagg.faces.sessions import plugged_in_session
+        from heagg.faces.networks.sessions import plugged_in_session
 
         try:
             sha256 = hashlib.sha256(serialised).hexdigest()

@@ -16,7 +16,10 @@ _THRESHOLD = np.dtype("<i2")
 
 @dataclass(frozen=True)
 class Outcome:
-    """`score` is at least 0.5 exactly when accepted; `inner_product` is the best code's."""
+    """A rule's verdict on one query.
+
+    `score` is at least 0.5 exactly when accepted; `inner_product` is the best code's.
+    """
 
     accepted: bool
     score: float

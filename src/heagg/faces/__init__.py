@@ -4,8 +4,6 @@ from heagg.faces.batches import Progress, map_photos
 from heagg.faces.describer import Describer, Source, crop_face, is_descriptor
 from heagg.faces.descriptor_set import DescriptorSet, load_people
 from heagg.faces.framing import Framing
-from heagg.faces.listing import list_members, list_photos
-from heagg.faces.names import clean_name, clean_names
 from heagg.faces.spec import DEFAULT_DESCRIPTOR, DescriptorSpec
 
 __all__ = [
@@ -16,12 +14,8 @@ __all__ = [
     "Framing",
     "Progress",
     "Source",
-    "clean_name",
-    "clean_names",
     "crop_face",
     "is_descriptor",
-    "list_members",
-    "list_photos",
     "load_people",
     "map_photos",
 ]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from PIL import Image
 
-from heagg.faces.refusal import Refusal
+from heagg.faces.unusable import UnusablePhoto
 
 if TYPE_CHECKING:
     from PIL.ImageCms import ImageCmsTransform
@@ -36,7 +36,7 @@ def _narrowed(image: Image.Image) -> Image.Image:
     """Scale deep grey to 8 bits, where Pillow's own conversion would clip it."""
     values = np.asarray(image)
     if image.mode == "F" or values.min() < 0 or values.max() > 0xFFFF:
-        raise Refusal(
+        raise UnusablePhoto(
             "has floating-point or 32-bit pixels, whose range is unknown",
             "save it with 8 or 16 bits a channel",
         )

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from heagg.errors import PhotoError
 from heagg.faces.batches import Progress, map_photos
 from heagg.faces.framing import Framing
-from heagg.faces.refusal import Refusal
 from heagg.faces.spec import DEFAULT_DESCRIPTOR, DescriptorSpec
+from heagg.faces.unusable import UnusablePhoto
 from heagg.faces.vectors import NPY_MAGIC, Descriptor, parse_npy, unit_descriptor
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ class Describer:
         return self.describe_aligned(self.align(source))
 
     def describe_aligned(self, face: NDArray[np.uint8]) -> Descriptor:
-        from heagg.faces.descriptor_network import run_descriptor_network
+        from heagg.faces.networks.descriptor import run_descriptor_network
 
         return run_descriptor_network(self.spec, face)
 
@@ -65,8 +65,8 @@ def crop_face(source: Source, *framings: Framing) -> list[NDArray[np.uint8]]:
     """Find the dominant face once, and give an RGB crop of it for each framing."""
     with _naming(source):
         if is_descriptor(source):
-            raise Refusal("is a descriptor, where a photo is needed")
-        from heagg.faces.finder import framed_face
+            raise UnusablePhoto("is a descriptor, where a photo is needed")
+        from heagg.faces.detection.finder import framed_face
 
         return framed_face(source, framings)
 
@@ -86,12 +86,12 @@ def _read_descriptor(source: Source) -> NDArray[Any]:
         with open(source, "rb", buffering=0) as file:  # noqa: PTH123 (a Path costs as much again)
             size = os.fstat(file.fileno()).st_size
             if size > MAX_NPY_BYTES:
-                raise Refusal(f"has {size:,} bytes, too many for one descriptor")
+                raise UnusablePhoto(f"has {size:,} bytes, too many for one descriptor")
             source = file.read(size)
     if not isinstance(source, bytes):
         return np.asarray(source)
     if not source.startswith(NPY_MAGIC):
-        raise Refusal(
+        raise UnusablePhoto(
             "is pickled, or otherwise not a .npy file" if source else "is empty",
             "save a plain array of numbers with numpy.save",
         )
@@ -102,7 +102,7 @@ def _read_descriptor(source: Source) -> NDArray[Any]:
 def _naming(source: Source) -> Iterator[None]:
     try:
         yield
-    except Refusal as refusal:
+    except UnusablePhoto as refusal:
         raise refusal.of(_name(source)) from None
     except FileNotFoundError:
         raise PhotoError(f"{_name(source)} does not exist") from None

@@ -14,20 +14,21 @@ from numpy.typing import NDArray
 from heagg.errors import BadFilesError, InputError
 from heagg.faces.batches import Progress
 from heagg.faces.describer import Describer
-from heagg.faces.listing import list_members
-from heagg.faces.member_list import LIST_SUFFIXES
 from heagg.faces.spec import DEFAULT_DESCRIPTOR
 from heagg.files import write_atomically
+from heagg.people.listing import list_members
+from heagg.people.member_list import LIST_SUFFIXES
 
 FORMAT_VERSION = 1
 
 
 @dataclass(frozen=True, eq=False)
 class DescriptorSet:
-    """One row for each photo. `descriptor_sha256` names the network that described them.
+    """Descriptors labelled by person.
 
-    `test`, if there is one, marks the rows of people who are held out. `skipped` lists the
-    photos that were left out when the set was made from a folder; it is not saved.
+    One row for each photo. `descriptor_sha256` names the network that described them. `test`, if
+    there is one, marks the rows of people who are held out. `skipped` lists the photos that were
+    left out when the set was made from a folder; it is not saved.
     """
 
     descriptors: NDArray[np.float32]

@@ -13,7 +13,7 @@ from PIL import ExifTags, Image, UnidentifiedImageError
 from pillow_heif import register_heif_opener
 
 from heagg.faces.colour import to_8_bits, to_srgb
-from heagg.faces.refusal import Refusal
+from heagg.faces.unusable import UnusablePhoto
 
 MAX_PIXELS = 250_000_000
 MAX_BYTES = 256 * 2**20
@@ -76,7 +76,7 @@ class Photo:
         if math.prod(image.size) > MAX_PIXELS:
             raise Image.DecompressionBombError
         if not math.prod(image.size):
-            raise Refusal("is empty")
+            raise UnusablePhoto("is empty")
         return image
 
     def _decode(self, image: Image.Image, scale: float) -> None:
@@ -95,7 +95,9 @@ class Photo:
 def open_photo(source: object) -> Iterator[Photo]:
     if isinstance(source, np.ndarray):
         if source.dtype != np.uint8 or source.shape[2:] != (3,):
-            raise Refusal(f"is an array of {source.shape} {source.dtype}, not H×W×3 uint8 RGB")
+            raise UnusablePhoto(
+                f"is an array of {source.shape} {source.dtype}, not H×W×3 uint8 RGB"
+            )
         source = Image.fromarray(source)
     if isinstance(source, Image.Image):
         yield Photo(source)
@@ -107,30 +109,34 @@ def open_photo(source: object) -> Iterator[Photo]:
         with open(source, "rb") as file:  # noqa: PTH123
             yield Photo(file)
     else:
-        raise Refusal(f"is a {type(source).__name__}, not a path, bytes, PIL image or NumPy array")
+        raise UnusablePhoto(
+            f"is a {type(source).__name__}, not a path, bytes, PIL image or NumPy array"
+        )
 
 
 def _check_length(length: int) -> None:
     if not length:
-        raise Refusal("is empty")
+        raise UnusablePhoto("is empty")
     if length > MAX_BYTES:
-        raise Refusal(f"is larger than the limit of {MAX_BYTES >> 20} MiB", _SMALLER)
+        raise UnusablePhoto(f"is larger than the limit of {MAX_BYTES >> 20} MiB", _SMALLER)
 
 
 @contextmanager
 def _refusing_damage() -> Iterator[None]:
     try:
         yield
-    except Refusal:
+    except UnusablePhoto:
         raise
     except Image.DecompressionBombError:
-        raise Refusal(f"is past the limit of {MAX_PIXELS // 10**6} megapixels", _SMALLER) from None
+        raise UnusablePhoto(
+            f"is past the limit of {MAX_PIXELS // 10**6} megapixels", _SMALLER
+        ) from None
     except UnidentifiedImageError:
-        raise Refusal(
+        raise UnusablePhoto(
             "is not an image, or is too damaged to read",
             "use JPEG, PNG, HEIC, WebP, AVIF, TIFF or BMP",
         ) from None
     except MemoryError:
-        raise Refusal("does not fit in memory", _SMALLER) from None
+        raise UnusablePhoto("does not fit in memory", _SMALLER) from None
     except Exception as error:  # each decoder has its own errors
-        raise Refusal(f"is truncated or damaged ({str(error).strip()})") from None
+        raise UnusablePhoto(f"is truncated or damaged ({str(error).strip()})") from None

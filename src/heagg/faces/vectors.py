@@ -9,7 +9,7 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
-from heagg.faces.refusal import Refusal
+from heagg.faces.unusable import UnusablePhoto
 
 Descriptor = NDArray[np.float32]
 
@@ -19,18 +19,18 @@ NPY_MAGIC = b"\x93NUMPY"
 def unit_descriptor(values: NDArray[Any], dimension: int) -> Descriptor:
     """Check one descriptor, and scale it to unit length."""
     if values.dtype.kind not in "fiu":
-        raise Refusal(f"holds values of type {values.dtype}, not real numbers")
+        raise UnusablePhoto(f"holds values of type {values.dtype}, not real numbers")
     if values.size != dimension or dimension not in values.shape:
-        raise Refusal(
+        raise UnusablePhoto(
             f"has shape {values.shape}, where one descriptor of length {dimension} was expected",
             "give one descriptor a file, made by the model's own descriptor network",
         )
     vector = values.astype(np.float64).ravel()
     peak = float(np.abs(vector).max())
     if not math.isfinite(peak):
-        raise Refusal("holds NaN or infinite values")
+        raise UnusablePhoto("holds NaN or infinite values")
     if peak == 0:
-        raise Refusal("is all zeros")
+        raise UnusablePhoto("is all zeros")
     vector /= peak  # so that the squares neither overflow nor vanish
     vector /= math.sqrt(vector @ vector)
     return vector.astype(np.float32)
@@ -43,13 +43,15 @@ def parse_npy(data: bytes) -> NDArray[Any]:
         start = 8 + width + int.from_bytes(data[8 : 8 + width], "little")
         shape, _, dtype = _parse_header(data[:start])
     except Exception:  # NumPy lets the errors of Python's own parser through
-        raise Refusal("is a damaged .npy file") from None
+        raise UnusablePhoto("is a damaged .npy file") from None
     if dtype.hasobject:
-        raise Refusal("holds pickled objects", "save a plain array of numbers with numpy.save")
+        raise UnusablePhoto(
+            "holds pickled objects", "save a plain array of numbers with numpy.save"
+        )
     try:
         return np.frombuffer(data, dtype, offset=start).reshape(shape)
     except ValueError:
-        raise Refusal("is truncated, or holds more than one array") from None
+        raise UnusablePhoto("is truncated, or holds more than one array") from None
 
 
 # Parsing the header is most of the cost of numpy.load, and a batch of files shares one.

@@ -14,7 +14,7 @@ from heagg.federated.plan import Arrays, Plan, Step
 from heagg.federated.privacy import clipped, gaussian
 from heagg.federated.task import Program, Seat, Task, Vector
 from heagg.federated.weights import load_arrays, read_weights, seeded_arrays, write_weights
-from heagg.he.sum_format import LARGEST_SUM
+from heagg.he.sums.format import LARGEST_SUM
 from heagg.training.optimiser import Optimiser, Schedule
 
 Trainer = Callable[[int], None]  # trains the module in place, for the round of that number

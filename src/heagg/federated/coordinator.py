@@ -13,7 +13,7 @@ from heagg.federated.journal import EVERYONE, Journal
 from heagg.federated.messages import Reply, Request, decode, encode, pack_floats, unpack_floats
 from heagg.federated.plan import Federation, Step
 from heagg.federated.task import Say, Vector, open_task
-from heagg.he.sum_adder import Adder
+from heagg.he.sums.adder import Adder
 
 _CATCH_UP_BYTES = 32 << 20  # of old results in one request
 

@@ -16,8 +16,8 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from heagg.errors import ConflictError, InputError
-from heagg.federated.certificates import Authority
 from heagg.federated.plan import COORDINATOR, Federation, Plan, Step
+from heagg.federated.transport.certificates import Authority
 from heagg.files import require_folder_of, unicode_text, write_atomically
 
 _SECRET_BYTES = 32

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct
 from numpy.typing import NDArray
 
-from heagg.he.sum_format import MOST_PARTIES
+from heagg.he.sums.format import MOST_PARTIES
 
 Arrays = dict[str, NDArray[Any]]
 Positive = Annotated[float, Meta(gt=0, le=1e6)]

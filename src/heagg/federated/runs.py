@@ -34,7 +34,7 @@ def coordinate(
     ):
         if len(journal.finished()) == len(kit.federation.plan.sites):
             raise InputError(f"the run of {folder} is over, and every site has its result", _ANEW)
-        from heagg.federated.superlink import open_superlink  # Flower is slow to load
+        from heagg.federated.transport.superlink import open_superlink  # Flower is slow to load
 
         with open_superlink(kit, host, port) as (link, port):
             coordinator = Coordinator(kit.federation, link, journal, say, timeout)
@@ -56,7 +56,7 @@ def join(
             where = receipt.read_text("utf-8", "replace")
             raise InputError(f"the run of {folder} is over, and its result went to {where}", _ANEW)
         from heagg.federated.site import Site  # a coordinator never loads the sites' key
-        from heagg.federated.supernode import SuperNode
+        from heagg.federated.transport.supernode import SuperNode
 
         node, federation = SuperNode(kit, address, patience, say), kit.federation
         own = open_task(federation.plan).load(data, say)

@@ -19,8 +19,8 @@ from heagg.federated.messages import (
 from heagg.federated.plan import Federation, Step
 from heagg.federated.task import Product, Result, Say, Seat, Vector, open_task
 from heagg.files import write_atomically
-from heagg.he.sum_format import LARGEST_SUM
-from heagg.he.sum_key import SumKey
+from heagg.he.sums.format import LARGEST_SUM
+from heagg.he.sums.key import SumKey
 
 
 def fixed_point_scale(step: Step, sites: int) -> float:

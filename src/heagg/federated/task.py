@@ -109,7 +109,7 @@ class Task(ABC):
 def task_class(name: str) -> type[Task]:
     """`module:Class`, or the `TASK` of the module of that name in this package."""
     try:
-        found = resolve(name if ":" in name else f"heagg.federated.{name}:TASK")
+        found = resolve(name if ":" in name else f"heagg.federated.tasks.{name}:TASK")
     except Exception as error:  # importing runs the user's code
         raise InputError(
             f"no task named {name} can be imported: {error!r}",

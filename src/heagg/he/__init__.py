@@ -8,7 +8,7 @@ The two halves are separate modules, so that a server never imports a key or a d
     query.decrypt(reply)  # rows @ vector
 """
 
-from heagg.he.schemes import BFV, CKKS, LARGEST, MODULUS, SCHEMES, Scheme, centred
+from heagg.he.schemes import BFV, CKKS, LARGEST, MODULUS, SCHEMES, EncryptionScheme, centred
 from heagg.he.shape import Shape
 
-__all__ = ["BFV", "CKKS", "LARGEST", "MODULUS", "SCHEMES", "Scheme", "Shape", "centred"]
+__all__ = ["BFV", "CKKS", "LARGEST", "MODULUS", "SCHEMES", "EncryptionScheme", "Shape", "centred"]

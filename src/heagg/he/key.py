@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import tenseal.sealapi as seal
 
-from heagg.he.context import seal_context
-from heagg.he.sealio import open_bridge
+from heagg.he.seal.bridge import open_bridge
+from heagg.he.seal.context import seal_context
 from heagg.he.shape import Shape
 from heagg.he.wire import Seeded
 
@@ -17,7 +17,10 @@ SPARE_SECONDS = 10
 
 
 class QueryKey(NamedTuple):
-    """It serves one query. Two under the same zeros would show the server their difference."""
+    """A secret key and its encryptions of zero.
+
+    It serves one query. Two under the same zeros would show the server their difference.
+    """
 
     encryptor: Any
     decryptor: Any

@@ -22,7 +22,7 @@ def centred(values: NDArray[np.signedinteger[Any]], modulus: int = MODULUS) -> N
 
 
 @dataclass(frozen=True)
-class Scheme:
+class EncryptionScheme:
     name: str
     degree: int
     primes: tuple[int, ...]  # a query's modulus; a reply uses the first alone
@@ -64,7 +64,7 @@ class Scheme:
 # In both, t divides the result modulus, which divides a query's modulus but for a tiny remainder.
 # Otherwise a server could forge replies that fail their checks for one chosen person alone, and so
 # watch for that person among any number of visitors without being stopped.
-BFV = Scheme(
+BFV = EncryptionScheme(
     name="bfv",
     degree=2048,
     primes=(9007198246133761,),
@@ -75,7 +75,7 @@ BFV = Scheme(
     chunk_cost=4,
     reply_cost=5,
 )
-CKKS = Scheme(
+CKKS = EncryptionScheme(
     name="ckks",
     degree=4096,
     primes=(281474976694273, 4283351041),

@@ -11,9 +11,9 @@ import tenseal.sealapi as seal
 from numpy.typing import ArrayLike, NDArray
 
 from heagg.errors import InputError
-from heagg.he.context import seal_context, slots
-from heagg.he.schemes import MODULUS, Scheme, centred
-from heagg.he.sealio import Bridge, open_bridge
+from heagg.he.schemes import MODULUS, EncryptionScheme, centred
+from heagg.he.seal.bridge import Bridge, open_bridge
+from heagg.he.seal.context import seal_context, slots
 from heagg.he.shape import Shape
 from heagg.he.wire import pack_reply, unpack_query
 
@@ -108,14 +108,14 @@ class Evaluation:
         return self._bridge.read_ciphertext(ciphertext)
 
 
-def flood(scheme: Scheme, values: NDArray[np.int64]) -> NDArray[np.int64]:
+def flood(scheme: EncryptionScheme, values: NDArray[np.int64]) -> NDArray[np.int64]:
     """Drown the noise, which depends on the operand, in far larger uniform noise."""
     noise = np.frombuffer(os.urandom(8 * len(values)), np.int64) >> (64 - scheme.flood_bits)
     flooded: NDArray[np.int64] = values + noise
     return flooded
 
 
-def round_off(scheme: Scheme, values: NDArray[np.int64]) -> NDArray[np.int64]:
+def round_off(scheme: EncryptionScheme, values: NDArray[np.int64]) -> NDArray[np.int64]:
     steps: int = 2**scheme.reply_bits
     rounded: NDArray[np.int64] = np.rint(values * (steps / scheme.primes[0])).astype(np.int64)
     return rounded & (steps - 1)
@@ -152,12 +152,12 @@ def _prepare(shape: Shape, bridge: Bridge, rows: NDArray[np.int64]) -> Terms:
 
 
 @cache
-def _key_context(scheme: Scheme) -> Any:
+def _key_context(scheme: EncryptionScheme) -> Any:
     """With keys over the query's own primes, SEAL encrypts without switching modulus."""
     return seal_context(replace(scheme, key_prime=None))
 
 
 @cache
-def _times_t(scheme: Scheme) -> Any:
+def _times_t(scheme: EncryptionScheme) -> Any:
     with open_bridge(seal_context(scheme)) as bridge:
         return bridge.load_plaintext(np.full(scheme.degree, MODULUS), ntt=True)

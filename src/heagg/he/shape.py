@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from heagg.errors import InputError
-from heagg.he.schemes import BFV, LARGEST, Scheme
+from heagg.he.schemes import BFV, LARGEST, EncryptionScheme
 
 MAX_LENGTH = 2**16
 MAX_CHUNKS = 512
@@ -25,7 +25,7 @@ class Shape:
 
     length: int
     rows: tuple[int, ...]
-    scheme: Scheme = BFV
+    scheme: EncryptionScheme = BFV
     largest: int = 1
     modular: bool = False
 
@@ -45,7 +45,10 @@ class Shape:
 
     @cached_property
     def rows_per_reply(self) -> int:
-        """Shorter chunks fit more rows in a reply, and take more ciphertexts to send."""
+        """Choose the cheapest number of rows for one reply.
+
+        Shorter chunks fit more rows in a reply, and take more ciphertexts to send.
+        """
 
         def cost(packed: int) -> float:
             chunks = math.ceil(self.length * packed / self.scheme.degree)

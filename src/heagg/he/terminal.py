@@ -8,10 +8,10 @@ import tenseal.sealapi as seal
 from numpy.typing import ArrayLike, NDArray
 
 from heagg.errors import InputError, ProtocolError
-from heagg.he.context import seal_context, slots
 from heagg.he.key import SpareKey, fresh_key
 from heagg.he.schemes import LARGEST, MODULUS, centred
-from heagg.he.sealio import Bridge, open_bridge
+from heagg.he.seal.bridge import Bridge, open_bridge
+from heagg.he.seal.context import seal_context, slots
 from heagg.he.shape import Shape
 from heagg.he.wire import Seeded, pack_query, unpack_reply
 
@@ -94,7 +94,10 @@ class EncryptedQuery:
 
 
 def _refuse_overflow(shape: Shape, chunks: NDArray[np.int64]) -> None:
-    """An overflow would wrap around silently, and would pass any linear check."""
+    """Refuse a query whose results could exceed the modulus.
+
+    An overflow would wrap around silently, and would pass any linear check.
+    """
     weight = np.abs(chunks, dtype=np.float64).sum()
     if weight > LARGEST:
         raise InputError(

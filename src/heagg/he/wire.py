@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from heagg.errors import ProtocolError
-from heagg.he.sealio import SEED_BYTES
+from heagg.he.seal.bridge import SEED_BYTES
 from heagg.he.shape import Shape
 
 _TAG_BYTES = 4
@@ -38,7 +38,7 @@ def unpack_words(padded: bytes, offset: int, count: int, width: int) -> NDArray[
 
 
 def _ciphertexts(shape: Shape) -> int:
-    """A query has one for each chunk, and then CKKS's public key."""
+    """Count a query's ciphertexts: one for each chunk, and then CKKS's public key."""
     return shape.chunks + (shape.scheme.name == "ckks")
 
 
@@ -93,7 +93,7 @@ def unpack_reply(shape: Shape, message: bytes, query: bytes) -> NDArray[np.int64
 
 
 def _tag(query: bytes, body: bytes) -> bytes:
-    """Catches accidents before decryption turns them into plausible numbers; not forgeries."""
+    """Checksum a reply with its query. This catches accidents, and not forgeries."""
     return zlib.crc32(body, zlib.crc32(query)).to_bytes(_TAG_BYTES, "little")
 
 

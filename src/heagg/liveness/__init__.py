@@ -1,6 +1,6 @@
 """Telling a live face from a picture of one. protocols/liveness.md specifies a detector's file."""
 
 from heagg.liveness.detector import Detector
-from heagg.liveness.settings import Settings
+from heagg.liveness.settings import DetectorSettings
 
-__all__ = ["Detector", "Settings"]
+__all__ = ["Detector", "DetectorSettings"]

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from heagg.errors import InputError, ModelError
 from heagg.faces import Source, crop_face
-from heagg.faces.sessions import plugged_in_session
+from heagg.faces.networks.sessions import plugged_in_session
 from heagg.files import write_atomically
-from heagg.liveness.settings import Settings
+from heagg.liveness.settings import DetectorSettings
 
 MAX_BYTES = 512 * 2**20
 _SETTINGS, _NAME = "heagg.liveness", "the spoof detector"
@@ -38,7 +38,7 @@ class Detector:
                 "state that with `heagg liveness import`",
             )
         try:
-            self.settings = msgspec.json.decode(self.notes[_SETTINGS], type=Settings)
+            self.settings = msgspec.json.decode(self.notes[_SETTINGS], type=DetectorSettings)
         except msgspec.DecodeError as error:
             raise ModelError(f"{name} has settings that cannot be used: {error}") from None
         shape = self.settings.size, self.settings.size, 3
@@ -50,7 +50,11 @@ class Detector:
 
     @classmethod
     def assemble(
-        cls, network: bytes, settings: Settings, notes: Mapping[str, str] = {}, name: str = _NAME
+        cls,
+        network: bytes,
+        settings: DetectorSettings,
+        notes: Mapping[str, str] = {},
+        name: str = _NAME,
     ) -> "Detector":
         import onnx
 
@@ -66,7 +70,7 @@ class Detector:
         import onnx
 
         try:
-            stated = msgspec.convert(settings, Settings)
+            stated = msgspec.convert(settings, DetectorSettings)
         except msgspec.ValidationError as error:
             raise InputError(f"the settings cannot be used: {error}") from None
         data = _read_network(Path(path))

@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from heagg.errors import InputError, PhotoError
-from heagg.faces import Progress, list_members, map_photos
+from heagg.faces import Progress, map_photos
+from heagg.people import list_members
 
 LIVE = ""
 

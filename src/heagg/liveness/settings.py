@@ -13,7 +13,7 @@ from heagg.faces import Framing
 _GREY = np.array([[0.299], [0.587], [0.114]], np.float32)
 
 
-class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class DetectorSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """A face is live if its score is at least `threshold`."""
 
     version: Literal[1] = 1

@@ -25,7 +25,7 @@ class TerminalEntry(Record, frozen=True):
 
 
 class Directory(Record, frozen=True):
-    """Signed, so that a server cannot add a terminal of its own and be sent a mask key."""
+    """The list of terminals. It is signed, so a server cannot add one and be sent a mask key."""
 
     version: Version = 0
     terminals: Annotated[tuple[TerminalEntry, ...], Meta(max_length=MAX_TERMINALS)] = ()
@@ -49,5 +49,5 @@ class NewToken(Record, frozen=True):
 
 
 def hash_token(secret: str) -> bytes:
-    """Tokens are 256 random bits, so a plain hash protects them."""
+    """Hash a token for storage. It has 256 random bits, so a plain hash protects it."""
     return digest(secret.encode())

@@ -40,7 +40,10 @@ class Refusal(Record, frozen=True):
 
 
 def query_seconds(size: int) -> float:
-    """A large query is for many codes, which a worker must first prepare if they are new to it."""
+    """Give the time allowed for a query of this many bytes.
+
+    A large query is for many codes, which a worker must first prepare if they are new to it.
+    """
     return BULK_SECONDS if size > LARGE_QUERY_BYTES else QUICK_SECONDS
 
 
@@ -52,7 +55,7 @@ def parse_json(kind: type[T], data: bytes, what: str) -> T:
 
 
 def is_loopback(host: str) -> bool:
-    """Only here may tokens travel without TLS."""
+    """Whether a host is this machine, the only one to which tokens may go without TLS."""
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:

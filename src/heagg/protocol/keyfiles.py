@@ -14,7 +14,7 @@ from heagg.protocol.keys import KEY_BYTES, AdminKey, TerminalKey, seal, unseal
 
 
 class AdminKeyFile(Record, frozen=True):
-    """With a salt, `secret` is sealed under a passphrase."""
+    """The contents of admin.key. With a salt, `secret` is sealed under a passphrase."""
 
     format: Literal["heagg admin key 1"]
     public: Bytes32

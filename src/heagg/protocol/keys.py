@@ -111,7 +111,7 @@ class AdminKey:
         return derive(self.secret, "roster key", epoch)
 
     def seal_model(self, file: bytes) -> tuple[bytes, bytes]:
-        """A key and the sealed file, the same each time, so that groups can share one copy."""
+        """Encrypt a model file, and give its key too. It is repeatable, so groups share a copy."""
         key, nonce = derive(self.secret, "model key", digest(file)), bytes(_NONCE_BYTES)
         return key, nonce + AESGCM(key).encrypt(nonce, file, None)  # the key seals nothing else
 

@@ -63,7 +63,10 @@ class BlockSecrets:
 
 
 def inner_products(rows: NDArray[np.int16], query: NDArray[np.int8]) -> NDArray[np.int32]:
-    """Exact in 32 bits, because ‖query‖₁ and every entry are below 2¹⁵."""
+    """Give each row's inner product with the query.
+
+    Exact in 32 bits, because ‖query‖₁ and every entry are below 2¹⁵.
+    """
     products: NDArray[np.int32] = np.einsum("ij,j->i", rows, query.astype(np.int32))
     return products
 

@@ -47,8 +47,9 @@ class Event(Record, frozen=True):
 
 
 class Server(Protocol):
-    """A change names what it replaces: a group by its version or 0, the directory by its hash.
+    """What a client can ask of a server.
 
+    A change names what it replaces: a group by its version or 0, the directory by its hash.
     Repeating a change does nothing.
     """
 

@@ -15,19 +15,21 @@ _LENGTH_BYTES = 4
 T = TypeVar("T")
 
 
-class Settings(Record, frozen=True):
+class GroupSettings(Record, frozen=True):
     far: float
     members_per_code: int
     valid_seconds: int | None
     layout_state: bytes
 
 
-def seal_settings(roster_key: bytes, settings: Settings) -> bytes:
+def seal_settings(roster_key: bytes, settings: GroupSettings) -> bytes:
     return _seal_padded(derive(roster_key, "settings"), settings)
 
 
-def open_settings(roster_key: bytes, sealed: bytes) -> Settings:
-    return _open_padded(derive(roster_key, "settings"), sealed, Settings, "the group's settings")
+def open_settings(roster_key: bytes, sealed: bytes) -> GroupSettings:
+    return _open_padded(
+        derive(roster_key, "settings"), sealed, GroupSettings, "the group's settings"
+    )
 
 
 def seal_members(roster_key: bytes, nonce: bytes, codes: Sequence[Sequence[Member]]) -> bytes:
@@ -48,7 +50,7 @@ def open_members(
 
 
 def _seal_padded(key: bytes, record: object) -> bytes:
-    """Pad to a power of two, or a join would show the length of the newcomer's name."""
+    """Encrypt a record, padded to a power of two to hide the length of a newcomer's name."""
     packed = pack(record)
     framed = len(packed).to_bytes(_LENGTH_BYTES, "little") + packed
     size = max(_SMALLEST_PADDING, 1 << (len(framed) - 1).bit_length())

@@ -1,6 +1,6 @@
 """The server's half of a query: stored rows times a ciphertext that it cannot read."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +9,7 @@ from heagg.errors import ProtocolError
 from heagg.he import Shape
 from heagg.he.server import Operand, evaluate
 from heagg.protocol.encoding import check_digest, pack
-from heagg.protocol.header import Block, Header, shape_of
+from heagg.protocol.header import Block, Header
 from heagg.protocol.messages import Query, Reply
 
 
@@ -21,12 +21,8 @@ def stored_rows(header: Header, block: Block, blob: bytes) -> NDArray[np.int16]:
     return np.frombuffer(blob, "<i2").reshape(block.rows, header.bits)
 
 
-def answer(
-    query: Query, headers: Sequence[Header], operand: Callable[[Header, Block, Shape], Operand]
-) -> bytes:
-    """An empty ciphertext asks only whether the headers are current."""
-    shape = shape_of(headers, query.scheme)
+def answer(query: Query, shape: Shape | None, operands: Iterable[Operand]) -> bytes:
+    """Give the reply to a query. An empty ciphertext asks only whether the headers are current."""
     if shape is None or not query.ciphertext:
         return pack(Reply(b""))
-    operands = (operand(header, block, shape) for header in headers for block in header.blocks)
     return pack(Reply(evaluate(shape, operands, query.ciphertext)))

@@ -27,7 +27,10 @@ def open_header(admin_public: bytes, group: str, signed: bytes) -> Header:
 
 
 def seal_rule(mask_key: bytes, rule: Rule) -> bytes:
-    """Thresholds depend on the members, so they would let a server link two groups."""
+    """Encrypt a group's thresholds for its terminals.
+
+    Thresholds depend on the members, so they would let a server link two groups.
+    """
     return seal(derive(mask_key, "rule"), rule.to_bytes())
 
 
@@ -36,7 +39,10 @@ def open_rule(mask_key: bytes, header: Header) -> Rule:
 
 
 def seal_model_key(mask_key: bytes, model_key: bytes) -> bytes:
-    """A model that was trained or calibrated on the members can give their faces away."""
+    """Encrypt the key of a group's model for its terminals.
+
+    A model that was trained or calibrated on the members can give their faces away.
+    """
     return seal(derive(mask_key, "model"), model_key)
 
 
@@ -76,7 +82,7 @@ def freshness_request(groups: Sequence[OpenGroup]) -> bytes:
     return _request(groups, "bfv", b"")
 
 
-class Inquiry:
+class GroupQuery:
     """One query against some groups, from its `request` to its checked scores."""
 
     def __init__(

@@ -30,7 +30,7 @@ _SECONDS = prometheus.Histogram(
 
 
 def create_app(service: Service | None = None) -> FastAPI:
-    """Without a service, the application can only describe itself."""
+    """Build the HTTP application. Without a service, the application can only describe itself."""
     app = FastAPI(
         title="heagg",
         version="1",

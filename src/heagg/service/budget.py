@@ -12,7 +12,10 @@ HOUR = 3600
 
 
 def charge(database: Database, caller: Caller, query: Query) -> None:
-    """A refused query counts against none of its groups. A local caller has no budget."""
+    """Count a query against its caller's budget and log it, or refuse it.
+
+    A refused query counts against none of its groups. A local caller has no budget.
+    """
     if caller.token is None:
         return
     actor, budget, hour = caller.actor, caller.token.budget, int(time.time()) // HOUR
@@ -34,7 +37,7 @@ def charge(database: Database, caller: Caller, query: Query) -> None:
 
 
 def _log_refusal_once(database: Database, actor: str, group: str, fingerprint: bytes) -> None:
-    """A flood of refused queries leaves one line, and does not hold up changes."""
+    """Log the hour's first refusal alone, so that a flood does not hold up changes."""
     with database.connect() as connection:
         if events.was_applied(connection, fingerprint):
             return

@@ -8,7 +8,10 @@ from heagg.protocol.directory import Token
 
 @dataclass(frozen=True)
 class Caller:
-    """With no token, the caller is the process that has the database open, and may do anything."""
+    """The holder of a token.
+
+    With no token, the caller is the process that has the database open, and may do anything.
+    """
 
     token: Token | None = None
 

@@ -1,14 +1,15 @@
-"""Groups as they are at this moment, and the answer to a query against them."""
+"""Groups as they are at this moment: their headers, blobs and prepared blocks."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 
 from heagg.errors import ConflictError, ProtocolError, no_such_group
-from heagg.protocol.encoding import pack, unpack_unverified
-from heagg.protocol.header import Header
-from heagg.protocol.messages import Query, Reply
-from heagg.protocol.server import answer
+from heagg.he import Shape
+from heagg.he.server import Operand
+from heagg.protocol.encoding import unpack_unverified
+from heagg.protocol.header import Block, Header
+from heagg.protocol.messages import Query
+from heagg.protocol.server import stored_rows
 from heagg.service.cache import Cache
 from heagg.store import Database, groups
 
@@ -18,20 +19,8 @@ class CurrentGroups:
     database: Database
     cache: Cache
 
-    def answer(self, query: Query, charge: Callable[[Query], None]) -> bytes:
-        """The encrypted scores, or the headers that the terminal has yet to see."""
-        headers = list(map(self.header, query.groups))
-        if not (stale := self._stale(query, headers)):
-            charge(query)
-            try:
-                return answer(query, headers, partial(self.cache.operand, self.blob))
-            except ConflictError:  # a block was replaced under us, or else it is lost
-                if not (stale := self._stale(query, list(map(self.header, query.groups)))):
-                    raise
-        return pack(Reply(b"", stale))
-
     def header(self, group: str) -> Header:
-        """Asks the database every time, so that a removal holds at once on every worker."""
+        """Give the header, after asking the database, so that a removal holds on every worker."""
         found = self.database.first(groups.VERSION_BY_NAME, name=group)
         if found is None:
             self.cache.replace(group, None)
@@ -59,6 +48,25 @@ class CurrentGroups:
             raise ConflictError(f"a part of {group!r} is missing from the store")
         return data
 
-    def _stale(self, query: Query, headers: list[Header]) -> dict[str, bytes]:
+    def newer_headers(self, query: Query, headers: list[Header]) -> dict[str, bytes]:
+        """Give the signed header of each group that is not at the version that the query names."""
         changed = (header.name for header in headers if header.version != query.groups[header.name])
         return {name: self.signed_header(name) for name in changed}
+
+    def operands(self, headers: list[Header], shape: Shape | None) -> Iterator[Operand]:
+        """Give each block of these groups in turn, ready to multiply."""
+        if shape:
+            yield from (
+                self._operand(each, block, shape) for each in headers for block in each.blocks
+            )
+
+    def _operand(self, header: Header, block: Block, shape: Shape) -> Operand:
+        key = (header.name, block.operand, shape.scheme.name, shape.chunk_length)
+        if operand := self.cache.operand(key):
+            return operand
+        with self.cache.preparing:  # or every waiting query would do it again
+            if not (operand := self.cache.operand(key)):
+                rows = stored_rows(header, block, self.blob(header.name, block.operand))
+                operand = Operand(shape, rows)
+                self.cache.keep(key, operand)
+            return operand

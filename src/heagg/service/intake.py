@@ -50,7 +50,7 @@ async def admit(
 
 
 class QueryQueue:
-    """Queries have threads of their own, so that no crowd of them holds up a revocation."""
+    """Answers queries on threads of their own, so that none holds up a revocation."""
 
     def __init__(self) -> None:
         self._threads = ThreadPoolExecutor(_QUERY_THREADS)

@@ -98,6 +98,6 @@ def _worker() -> "FastAPI":
 
 
 def _stop_after(parent: "BaseProcess") -> None:
-    """The workers of a killed server would otherwise keep its port."""
+    """Stop this worker when its parent dies, or it would keep the port."""
     parent.join()
     os.kill(os.getpid(), signal.SIGTERM)

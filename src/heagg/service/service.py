@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import partial
 
 import sqlalchemy as sa
 
@@ -16,8 +15,9 @@ from heagg.errors import (
 )
 from heagg.protocol.directory import MAX_ADMIN_TOKENS, Directory, NewToken, Token, hash_token
 from heagg.protocol.encoding import MAX_BLOB_BYTES, digest, pack, unpack, unpack_unverified
-from heagg.protocol.header import Header
-from heagg.protocol.messages import MAX_GROUPS, MAX_LOG_PAGE, Event, Listing, Query
+from heagg.protocol.header import Header, shape_of
+from heagg.protocol.messages import MAX_GROUPS, MAX_LOG_PAGE, Event, Listing, Query, Reply
+from heagg.protocol.server import answer
 from heagg.service.budget import charge
 from heagg.service.cache import Cache
 from heagg.service.caller import Caller
@@ -58,10 +58,21 @@ class Service:
         return self._current.blob(group, digest)
 
     def query(self, request: bytes) -> bytes:
-        query = unpack(Query, request, "the query")
+        """Give the encrypted scores, or the headers that the terminal has yet to see."""
+        current, query = self._current, unpack(Query, request, "the query")
         for group in query.groups:
             self.caller.must_see(group)
-        return self._current.answer(query, partial(charge, self.database, self.caller))
+        headers = list(map(current.header, query.groups))
+        if newer := current.newer_headers(query, headers):
+            return pack(Reply(b"", newer))
+        charge(self.database, self.caller, query)
+        shape = shape_of(headers, query.scheme)
+        try:
+            return answer(query, shape, current.operands(headers, shape))
+        except ConflictError:  # a block was replaced meanwhile, or else it is lost
+            if newer := current.newer_headers(query, list(map(current.header, query.groups))):
+                return pack(Reply(b"", newer))
+            raise
 
     def stage(self, group: str, blob: bytes) -> None:
         self.caller.must_be_admin(group)

@@ -27,7 +27,7 @@ def directory(connection: sa.Connection) -> tuple[int, bytes]:
 
 
 def put_directory(connection: sa.Connection, contents: Directory, signed: bytes) -> None:
-    """Terminals' tokens follow the directory, so that one change revokes a token and its key."""
+    """Replace the directory and the terminals' tokens together, so both are revoked at once."""
     connection.execute(tables.directory.delete())
     connection.execute(tables.directory.insert(), {"version": contents.version, "signed": signed})
     connection.execute(tokens.delete().where(tokens.c.role == "terminal"))

@@ -51,7 +51,8 @@ class Database:
             raise self._failure(error) from None
 
     def first(self, statement: sa.ClauseElement, **values: object) -> Sequence[Any] | None:
-        """One row, straight from the driver: SQLAlchemy's own work would be most of the time."""
+        """Fetch one row straight from the driver, as SQLAlchemy's work would be most of the
+        time."""
         if (text := self._compiled.get(statement)) is None:
             text = self._compiled[statement] = str(statement.compile(self._engine))
         try:
@@ -86,9 +87,10 @@ class Database:
             connection.commit()
 
     def erase_deleted(self) -> None:
-        """SQLite zeroes deleted rows, but its write-ahead log holds them until it is emptied.
+        """Erase deleted data from the database's files.
 
-        The change has been made by now, so a failure here must not report that it was not.
+        SQLite zeroes deleted rows, but its write-ahead log holds them until it is emptied. The
+        change has been made by now, so a failure here must not report that it was not.
         """
         try:
             if not self.is_sqlite or self._empty_write_ahead_log():

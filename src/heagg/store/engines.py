@@ -84,7 +84,7 @@ def _postgresql(url: sa.URL) -> sa.Engine:
 
 
 def _close_idle_connections() -> None:
-    """A connection must not be carried across a fork."""
+    """Close pooled connections, which must not be carried across a fork."""
     for engine in list(_engines):
         engine.dispose()
 

@@ -28,7 +28,7 @@ def was_applied(connection: sa.Connection, request: bytes) -> bool:
 
 
 def latest(connection: sa.Connection, before: int | None, limit: int) -> list[Event]:
-    """Newest first."""
+    """Give up to `limit` events below the number `before`, newest first."""
     query = sa.select(log).order_by(log.c.number.desc()).limit(limit)
     rows = connection.execute(query if before is None else query.where(log.c.number < before))
     return msgspec.convert(rows.all(), list[Event], from_attributes=True)

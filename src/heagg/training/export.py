@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from heagg.codes import Model
-from heagg.codes.calibrating import PLACEHOLDER, calibrate
+from heagg.codes.calibration.fitting import PLACEHOLDER, calibrate
 from heagg.codes.network import Network
 from heagg.errors import ModelError
 from heagg.faces import DEFAULT_DESCRIPTOR, DescriptorSet, DescriptorSpec

@@ -7,6 +7,10 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 
 import torch
+
+# Its functions' defaults capture the process group, if PyTorch first imports it once there is one.
+# That group's threads would then outlive its destruction, and abort the process as Python exits.
+import torch.distributed.nn
 from torch import Tensor, distributed, nn
 
 from heagg.errors import InputError

@@ -7,7 +7,7 @@ from scipy.cluster.vq import kmeans2
 from torch import Tensor, nn
 from torch.nn import functional
 
-from heagg.training.hashing import unit_rms
+from heagg.training.heads.hashing import unit_rms
 
 
 class SumPooling(nn.Module):

@@ -20,7 +20,7 @@ _FEWEST_GROUP_STEPS = 120  # at the paper's rate, fewer change the loss less tha
 
 
 @dataclass(frozen=True)
-class Settings:
+class TrainingSettings:
     head: str  # lift, one of PAPER_HEADS, or module:Class
     loss: str
     schedule: Schedule
@@ -57,8 +57,8 @@ class Settings:
 
 
 PRESETS = {
-    "default": Settings("lift", "tail", Schedule(300, 1e-4), batch=512, generated=1),
-    "paper": Settings(
+    "default": TrainingSettings("lift", "tail", Schedule(300, 1e-4), batch=512, generated=1),
+    "paper": TrainingSettings(
         "netvlad",
         "wmw",
         Schedule(0, 1e-3, "sgd", weight_decay=1e-3, steps_per_epoch=500),
@@ -78,7 +78,7 @@ _PAPER_HEAD_ON_DESCRIPTORS: dict[str, Any] = {
 }
 
 
-def choose_settings(preset: str = "default", **changes: Any) -> Settings:
+def choose_settings(preset: str = "default", **changes: Any) -> TrainingSettings:
     """A preset with changes to its fields or its schedule's. None changes nothing."""
     settings = PRESETS[preset]
     changes = {name: value for name, value in changes.items() if value is not None}

@@ -5,16 +5,17 @@ from pathlib import Path
 import click
 from torch import nn
 
-from heagg.codes import model, people
-from heagg.codes.people import Population
+from heagg.codes import model
+from heagg.codes.population import DEFAULT_PATH as POPULATION_PATH
+from heagg.codes.population import Population
 from heagg.faces import DescriptorSet
 from heagg.training.export import export_model
-from heagg.training.heads import generated_start_and_source, new_head
-from heagg.training.presets import Settings, choose_settings
+from heagg.training.heads.factory import generated_start_and_source, new_head
+from heagg.training.presets import TrainingSettings, choose_settings
 from heagg.training.stages import Stages, Watcher
 
 
-def train_head(population: Population, settings: Settings) -> nn.Module:
+def train_head(population: Population, settings: TrainingSettings) -> nn.Module:
     """As `heagg train` does, but with nobody held out."""
     start, source = generated_start_and_source(settings, population)
     head, watcher = new_head(settings, start), Watcher(say=lambda _, text: click.echo(text))
@@ -34,7 +35,7 @@ def main(data: Path, folder: Path, steps: int | None, query_bound: int) -> None:
     head = train_head(population, choose_settings(steps=steps))
     exported = export_model(head, fitted, query_bound=query_bound)
     (folder / model.DEFAULT_PATH.name).write_bytes(exported.data)
-    (folder / people.DEFAULT_PATH.name).write_bytes(population.to_bytes())
+    (folder / POPULATION_PATH.name).write_bytes(population.to_bytes())
 
 
 if __name__ == "__main__":

@@ -13,13 +13,13 @@ from heagg.errors import InputError
 from heagg.faces import DEFAULT_DESCRIPTOR, DescriptorSet, DescriptorSpec
 from heagg.files import write_atomically
 from heagg.training import material
-from heagg.training.descriptor import export_backbone, read_descriptor, with_same_person
+from heagg.training.backbone.descriptor import export_backbone, read_descriptor, with_same_person
 from heagg.training.export import export_model
-from heagg.training.external import source_hash
 from heagg.training.hardware import CPU, Hardware
-from heagg.training.heads import new_head, real_groups, start_and_source
+from heagg.training.heads.external import source_hash
+from heagg.training.heads.factory import new_head, real_groups, start_and_source
 from heagg.training.journal import Epoch
-from heagg.training.presets import NAMED_WEIGHTS, Settings
+from heagg.training.presets import NAMED_WEIGHTS, TrainingSettings
 from heagg.training.sampling import held_for_judging
 from heagg.training.stages import Stages, Watcher
 
@@ -49,7 +49,7 @@ class _Trained:
 def train(
     data: Path,
     output: Path,
-    settings: Settings,
+    settings: TrainingSettings,
     *,
     descriptor: Path | None = None,
     runs: Path | None = None,
@@ -117,7 +117,7 @@ def _from_descriptors(
 
 
 def _from_photos(stages: Stages, data: Path, cache: Path) -> _Trained | None:
-    from heagg.training.end_to_end import train_end_to_end  # torchvision is slow to load
+    from heagg.training.backbone.end_to_end import train_end_to_end  # torchvision is slow to load
 
     settings = stages.settings
     crops = material.read_crops(data, settings.size, cache, stages.hardware, stages.watcher)
@@ -134,7 +134,7 @@ def _from_photos(stages: Stages, data: Path, cache: Path) -> _Trained | None:
     return _Trained(head, with_same_person(spec, people), _count(training.person), people)
 
 
-def _held_rows(data: Path, person: NDArray[Any], settings: Settings) -> NDArray[np.bool_]:
+def _held_rows(data: Path, person: NDArray[Any], settings: TrainingSettings) -> NDArray[np.bool_]:
     """The people who steer the learning rate and calibrate the model, and are not trained on."""
     try:
         return held_for_judging(person, settings.schedule.seed, 2 * settings.members_per_code)

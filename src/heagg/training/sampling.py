@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from heagg.codes.people import Population
+from heagg.codes.population import Population
 from heagg.errors import InputError
 from heagg.faces import DescriptorSet
 

@@ -12,7 +12,7 @@ from heagg.training.hardware import CPU, Hardware
 from heagg.training.journal import Epoch
 from heagg.training.loop import fit
 from heagg.training.losses import LOSSES
-from heagg.training.presets import Settings
+from heagg.training.presets import TrainingSettings
 from heagg.training.sampling import Source
 from heagg.training.schedule import Schedule
 from heagg.training.tasks import Membership
@@ -30,7 +30,7 @@ class Watcher:
 class Stages:
     """Runs each stage in a subfolder of its own, and keeps their histories."""
 
-    settings: Settings
+    settings: TrainingSettings
     folder: Path | None = None
     hardware: Hardware = CPU
     watcher: Watcher = field(default_factory=Watcher)

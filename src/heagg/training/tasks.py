@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from heagg.training.hashing import cubic_penalty, greedy_sign, unit_rms
+from heagg.training.heads.hashing import cubic_penalty, greedy_sign, unit_rms
 
 
 def real_codes(head: Any, members: Tensor, queries: Tensor) -> tuple[Tensor, Tensor]:

@@ -1,21 +1,21 @@
 """Every attack, in the order of the report."""
 
-from heagg.audit.attacks.accuracy import Accuracy
-from heagg.audit.attacks.database import StolenDatabase
 from heagg.audit.attacks.federated import ClassVectors, CutLayer, Gan, Update
-from heagg.audit.attacks.gallery import Gallery
-from heagg.audit.attacks.headers import Headers
-from heagg.audit.attacks.images import FaceImages
-from heagg.audit.attacks.linking import Linking, Renewal
-from heagg.audit.attacks.master_faces import MasterFaces
-from heagg.audit.attacks.oracles import Decisions, Scores
-from heagg.audit.attacks.probing import Probing
-from heagg.audit.attacks.raw_reply import RawReply
-from heagg.audit.attacks.reconstruction import GalleryGuided, Inverter, Linear, Optimisation
-from heagg.audit.attacks.revocation import Revocation
-from heagg.audit.attacks.tampering import Tampering
-from heagg.audit.attacks.traffic import Traffic
-from heagg.audit.attacks.weighted import Malformed, Weighted
+from heagg.audit.attacks.protocol.headers import Headers
+from heagg.audit.attacks.protocol.oracles import Decisions, Scores
+from heagg.audit.attacks.protocol.probing import Probing
+from heagg.audit.attacks.protocol.raw_reply import RawReply
+from heagg.audit.attacks.protocol.revocation import Revocation
+from heagg.audit.attacks.protocol.tampering import Tampering
+from heagg.audit.attacks.protocol.traffic import Traffic
+from heagg.audit.attacks.protocol.weighted import Malformed, Weighted
+from heagg.audit.attacks.stored.accuracy import Accuracy
+from heagg.audit.attacks.stored.database import StolenDatabase
+from heagg.audit.attacks.stored.gallery import Gallery
+from heagg.audit.attacks.stored.images import FaceImages
+from heagg.audit.attacks.stored.linking import Linking, Renewal
+from heagg.audit.attacks.stored.master_faces import MasterFaces
+from heagg.audit.attacks.stored.reconstruction import GalleryGuided, Inverter, Linear, Optimisation
 from heagg.audit.lab import Attack
 
 ATTACKS: tuple[Attack, ...] = (

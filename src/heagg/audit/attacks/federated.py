@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from heagg.audit.cohort import People
 from heagg.audit.findings import Finding, Stance
 from heagg.audit.lab import Attack, Lab, Note
 from heagg.audit.methods.linear import matched_cosines
 from heagg.audit.statistics import auc_against_decoys, mean_against_decoys
+from heagg.audit.subjects import People
 from heagg.codes import generate_people
 from heagg.codes.network import Floats, unit
 from heagg.faces import DEFAULT_DESCRIPTOR
@@ -150,8 +150,8 @@ def _with_and_without_rotation(lab: Lab, view: Callable[..., Any]) -> Iterator[F
 def _from_the_model_file(lab: Lab) -> Finding:
     from heagg.audit.methods import overheard
     from heagg.federated.founding import found
-    from heagg.federated.people import labelled
     from heagg.federated.simulation import simulate
+    from heagg.federated.tasks.people import labelled
 
     victims, decoys = _victims(lab, 2 * _IN_A_FILE).reshape(2, -1)
     federation = found(overheard.site_names(len(victims)), "fedface")

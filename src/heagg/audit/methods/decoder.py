@@ -8,7 +8,7 @@ from torch.nn import functional
 from heagg.audit.methods.differentiable import Differentiable
 from heagg.codes.network import Floats
 from heagg.faces import DescriptorSpec
-from heagg.faces.model_files import SFACE, read_model
+from heagg.faces.networks.model_files import SFACE, read_model
 
 Images = NDArray[np.uint8]  # [faces, size, size, RGB], aligned
 

@@ -7,18 +7,18 @@ import numpy as np
 
 from heagg.codes.network import Floats, unit
 from heagg.faces import DescriptorSet
-from heagg.federated.aggnet import AggNet
 from heagg.federated.averaging import Trainer
-from heagg.federated.cut import activations
 from heagg.federated.founding import found
-from heagg.federated.heads import MEMBERS_PER_CODE, PROJECTION
 from heagg.federated.messages import Reply, decode, unpack_floats
-from heagg.federated.people import SitePeople, labelled
 from heagg.federated.plan import Federation
 from heagg.federated.simulation import LocalLink, simulate
-from heagg.federated.splitnn import SplitNN
 from heagg.federated.task import Seat, Vector
-from heagg.he.sum_format import PRIME, unpack_share
+from heagg.federated.tasks.aggnet import AggNet
+from heagg.federated.tasks.cut import activations
+from heagg.federated.tasks.heads import MEMBERS_PER_CODE, PROJECTION
+from heagg.federated.tasks.people import SitePeople, labelled
+from heagg.federated.tasks.splitnn import SplitNN
+from heagg.he.sums.format import PRIME, unpack_share
 from heagg.training.sampling import into_groups
 
 

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from heagg.he import Shape
-from heagg.he.context import seal_context, slots
-from heagg.he.sealio import open_bridge
+from heagg.he.seal.bridge import open_bridge
+from heagg.he.seal.context import seal_context, slots
 from heagg.he.server import Evaluation, Operand, flood, round_off
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from heagg.he import BFV, MODULUS, Shape, centred
-from heagg.he.sealio import SEED_BYTES
+from heagg.he.seal.bridge import SEED_BYTES
 from heagg.he.terminal import EncryptedQuery
 from heagg.he.wire import Seeded, pack_query
 

@@ -91,6 +91,6 @@ class StoredCodes(BareCodes):
     def _read(self, header: Header, with_key: bool) -> Records:
         blocks = self._deployment.rows(header)
         if with_key:
-            masks = row_masks(self._deployment.ledger.key.terminal.mask_key(header), header)
+            masks = row_masks(self._deployment.repository.key.terminal.mask_key(header), header)
             blocks = [centred(r - m).astype(np.int16) for r, m in zip(blocks, masks, strict=True)]
         return np.concatenate([rows[:-CHECK_ROWS] for rows in blocks])[:, None]

@@ -8,7 +8,7 @@ import torch
 
 from heagg.faces import DescriptorSet
 from heagg.training.experiments.scoring import Scorer, Scores, head_scorer
-from heagg.training.heads import start_and_source
+from heagg.training.heads.factory import start_and_source
 from heagg.training.loop import fit
 from heagg.training.losses import LOSSES
 from heagg.training.paper import paper_head

@@ -1,0 +1,1 @@
+"""Lower bounds on heagg's costs."""

@@ -1,0 +1,1 @@
+"""What federated learning gains, and what it gives away."""

@@ -1,0 +1,1 @@
+"""Every command, route and page, timed at three sizes."""

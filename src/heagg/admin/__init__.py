@@ -1,0 +1,1 @@
+"""The administrator: groups, enrolment, removal, terminals, tokens and backups."""

@@ -1,0 +1,212 @@
+"""The party that holds the admin key, and decides who is in each group."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from heagg.admin import backup as backups
+from heagg.admin import removal
+from heagg.admin.drafts import Options, rearranged
+from heagg.admin.enrolment import Enrolment, enrol
+from heagg.admin.members import People
+from heagg.admin.repository import Repository
+from heagg.admin.terminals import Terminals
+from heagg.admin.tokens import Tokens
+from heagg.client.configuration import connect
+from heagg.client.connection import Connection
+from heagg.client.home import Home, PathLike
+from heagg.client.keyring import Passphrase
+from heagg.codes import Model
+from heagg.errors import (
+    AccessError,
+    ModelError,
+    NotFoundError,
+    no_such_group,
+)
+from heagg.faces import DEFAULT_DESCRIPTOR, Describer, Progress
+from heagg.people import alphabetical, clean_name
+from heagg.protocol.header import Protection
+from heagg.protocol.keyfiles import AdminKeyFile
+from heagg.protocol.messages import Event
+
+
+@dataclass(frozen=True)
+class GroupInfo:
+    name: str
+    members: int
+    codes: int
+    bits: int
+    protection: Protection
+    version: int
+    expires: datetime | None
+
+
+class Admin:
+    """Changes groups. A change to a group happens whole or not at all."""
+
+    def __init__(self, connection: Connection, passphrase: Passphrase = None) -> None:
+        self._repository = Repository(connection, passphrase)
+        self.terminals = Terminals(self._repository)
+        self.tokens = Tokens(connection)
+
+    @classmethod
+    def open(
+        cls,
+        home: PathLike | None = None,
+        *,
+        server: str | None = None,
+        token: str | None = None,
+        passphrase: Passphrase = None,
+    ) -> "Admin":
+        """Connect to the store or server. The key and the store are made by the first enrolment."""
+        folder = Home.at(home)
+        if folder.terminal_file() and not folder.admin_key_file():
+            raise AccessError(
+                "this machine is a terminal, and has no admin key",
+                "run this on the administrator's machine",
+            )
+        return cls(connect(home, server, token), passphrase)
+
+    def enroll(
+        self,
+        group: str,
+        people: People,
+        *,
+        replace: bool = False,
+        sync: bool = False,
+        skip_bad: bool = False,
+        dry_run: bool = False,
+        far: float | None = None,
+        members_per_code: int | None = None,
+        protection: Protection | None = None,
+        valid_days: float | None = None,
+        model: Model | PathLike | None = None,
+        progress: Progress | None = None,
+    ) -> Enrolment:
+        """Add `people`: names with their photos, or paths of photos, folders and CSV lists."""
+        chosen = _model(model) if model else None
+        return enrol(
+            self._repository,
+            clean_name(group),
+            people,
+            Options(chosen, far, members_per_code, protection, valid_days),
+            progress,
+            replace=replace,
+            sync=sync,
+            skip_bad=skip_bad,
+            dry_run=dry_run,
+        )
+
+    def describer(self, group: str) -> Describer:
+        """Give the describer that `enroll` would use for this group's photos."""
+        try:
+            header = self._repository.header(clean_name(group))
+        except NotFoundError:
+            return Describer(DEFAULT_DESCRIPTOR)
+        return Describer(self._repository.model(header).descriptor)
+
+    def groups(self) -> list[GroupInfo]:
+        return [
+            GroupInfo(
+                header.name,
+                header.members,
+                header.codes,
+                header.bits,
+                header.protection,
+                header.version,
+                datetime.fromtimestamp(header.expires, UTC) if header.expires else None,
+            )
+            for header in map(self._repository.header, self._repository.versions())
+        ]
+
+    def members(self, group: str) -> dict[str, int]:
+        """Each member's name, with their number of photos."""
+        members = self._repository.retry_on_conflict(
+            lambda: self._repository.read(clean_name(group))
+        ).members
+        ordered = sorted(members, key=lambda member: alphabetical(member.name))
+        return {member.name: len(member.descriptors) for member in ordered}
+
+    def remove(self, group: str, names: str | Iterable[str]) -> list[str]:
+        """Remove all these members, or none if one of the names is unknown."""
+        return removal.remove(self._repository, clean_name(group), names)
+
+    def remove_everywhere(self, names: str | Iterable[str]) -> dict[str, list[str]]:
+        """Remove leavers from every group, and give who was removed from each."""
+        return removal.remove_everywhere(self._repository, names)
+
+    def delete(self, group: str) -> None:
+        """Delete a group without reading it, so that a damaged one can go too."""
+        name, connection = clean_name(group), self._repository.connection
+
+        def attempt() -> None:
+            if (version := self._repository.versions().get(name)) is None:
+                if name in connection.history.live_groups():
+                    connection.history.remember_deleted(name)
+                    hint = "nothing was deleted, and this machine no longer expects it"
+                    raise NotFoundError(f"there is no group named {name!r}", hint)
+                raise no_such_group(name)
+            connection.server.delete(name, version)
+            connection.history.remember_deleted(name)
+
+        self._repository.retry_on_conflict(attempt)
+
+    def rotate(self, group: str, progress: Progress | None = None) -> None:
+        """Give a group new keys and masks, from its roster. This also renews its expiry."""
+        name, repository = clean_name(group), self._repository
+
+        def attempt() -> None:
+            old = repository.read(name)
+            repository.write(name, old, old.version, None, progress=progress)
+
+        repository.retry_on_conflict(attempt)
+
+    def migrate(
+        self, group: str, model: Model | PathLike | None = None, progress: Progress | None = None
+    ) -> None:
+        """Rebuild a group from its roster, for another head or a new calibration."""
+        name, options, repository = (
+            clean_name(group),
+            Options(_model(model or Model.default())),
+            self._repository,
+        )
+
+        def attempt() -> None:
+            old = repository.read(name)
+            draft = options.applied(old)
+            if draft.model.descriptor.sha256 != old.model.descriptor.sha256:
+                raise ModelError(
+                    f"this model describes faces with another network than the roster of {name!r}",
+                    "delete the group, and enrol its photos again with --model",
+                )
+            repository.write(
+                name, rearranged(draft, old.members, old), old.version, old, None, progress
+            )
+
+        repository.retry_on_conflict(attempt)
+
+    def backup(self, path: PathLike) -> list[str]:
+        """Copy every group and the list of terminals to a file. It holds no key."""
+        return backups.back_up(self._repository, path)
+
+    def restore(
+        self, path: PathLike, groups: Iterable[str] | None = None, *, force: bool = False
+    ) -> list[backups.Restored]:
+        """Put groups back, under new keys. Without `force`, refuse to undo a removal."""
+        return backups.restore(self._repository, path, groups, force)
+
+    def log(self, limit: int = 100, before: int | None = None) -> list[Event]:
+        """The server's latest events, newest first."""
+        connection = self._repository.connection
+        return [] if connection.is_new else connection.server.log(before, limit)
+
+    def set_passphrase(self, passphrase: str | None) -> None:
+        """Seal the admin key under a new passphrase, or under none."""
+        self._repository.create_key_if_first()
+        self._repository.connection.home.save(
+            AdminKeyFile.holding(self._repository.key, passphrase)
+        )
+
+
+def _model(model: Model | PathLike) -> Model:
+    return model if isinstance(model, Model) else Model.load(model)

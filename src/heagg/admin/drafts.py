@@ -1,0 +1,70 @@
+"""A group as it is about to be: with new settings, and its members placed in codes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import get_args
+
+import msgspec
+import numpy as np
+
+from heagg.admin.group import Group
+from heagg.codes import Layout, Member, Model, arrange
+from heagg.codes.layout import check_members_per_code
+from heagg.errors import InputError
+from heagg.protocol.header import Protection
+from heagg.protocol.roster import GroupSettings
+
+DEFAULTS = GroupSettings(far=0.001, members_per_code=4, valid_seconds=None, layout_state=b"")
+_MAX_VALID_DAYS = 36_500
+
+
+@dataclass(frozen=True)
+class Options:
+    """The settings that a change asks for.
+
+    None keeps the group's setting, or takes the default in a new group.
+    """
+
+    model: Model | None = None
+    far: float | None = None
+    members_per_code: int | None = None
+    protection: Protection | None = None
+    valid_days: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.far is not None and not 0 < self.far < 1:
+            raise InputError(f"a false-accept rate is between 0 and 1, not {self.far}")
+        if self.members_per_code is not None:
+            check_members_per_code(self.members_per_code)
+        if self.protection not in (None, *get_args(Protection)):
+            raise InputError(f"the protection is masked or none, not {self.protection!r}")
+        if self.valid_days is not None and not 0 <= self.valid_days <= _MAX_VALID_DAYS:
+            raise InputError(f"a group is valid for 0 (no limit) to {_MAX_VALID_DAYS:,} days")
+
+    def applied(self, old: Group | None) -> Group:
+        group = old or Group(self.model or Model.default(), "masked", DEFAULTS, Layout(()))
+        changes: dict[str, object] = {}
+        if self.far is not None:
+            changes["far"] = float(self.far)
+        if self.members_per_code is not None:
+            changes["members_per_code"] = int(self.members_per_code)
+        if self.valid_days is not None:
+            changes["valid_seconds"] = int(np.ceil(self.valid_days * 86_400)) or None
+        return replace(
+            group,
+            model=self.model or group.model,
+            protection=self.protection or group.protection,
+            settings=msgspec.structs.replace(group.settings, **changes),
+        )
+
+
+def rearranged(group: Group, members: Sequence[Member], old: Group | None) -> Group:
+    """Place `members` in codes.
+
+    Members keep their codes, unless the network or the size of a code has changed.
+    """
+    size = group.settings.members_per_code
+    previous = None
+    if old and old.model.network_hash == group.model.network_hash:
+        previous = old.layout if old.settings.members_per_code == size else None
+    return replace(group, layout=arrange(group.model, members, size, previous))

@@ -1,0 +1,148 @@
+"""A whole group in the administrator's hands: read from a server, and written back."""
+
+import os
+import time
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from heagg.codes import Layout, Member, Model, Rule, encode, fit_rule
+from heagg.codes.offset import Offset
+from heagg.errors import InputError
+from heagg.faces import Progress
+from heagg.protocol import roster
+from heagg.protocol.directory import Directory
+from heagg.protocol.encoding import check_digest, digest
+from heagg.protocol.header import BLOCK_CODES, MAX_BITS, MAX_BLOCKS, Block, Header, Protection
+from heagg.protocol.keys import AdminKey, grant
+from heagg.protocol.masks import BlockSecrets
+from heagg.protocol.messages import Server
+from heagg.protocol.roster import GroupSettings
+from heagg.protocol.terminal import seal_model_key, seal_rule
+
+
+@dataclass(frozen=True)
+class Group:
+    """A group's model, settings and members.
+
+    `stored` is the header that it, or the group that it is a draft of, was read from.
+    """
+
+    model: Model
+    protection: Protection
+    settings: GroupSettings
+    layout: Layout
+    stored: Header | None = None
+
+    @property
+    def members(self) -> list[Member]:
+        return self.layout.members
+
+    @property
+    def version(self) -> int:
+        return self.stored.version if self.stored else 0
+
+    def is_set_up_as(self, other: "Group") -> bool:
+        mine = (self.model.data, self.protection, self.settings)
+        return mine == (other.model.data, other.protection, other.settings)
+
+    def fit_rule(self) -> Rule:
+        return fit_rule(self.model, self.layout, self.settings.far)
+
+
+def read_group(server: Server, key: AdminKey, header: Header, model: Model) -> Group:
+    def blob(expected: bytes) -> bytes:
+        data = server.blob(header.name, expected)
+        return check_digest(data, expected, f"the roster of {header.name!r}")
+
+    roster_key = key.roster_key(header.epoch)
+    settings = roster.open_settings(roster_key, blob(header.settings))
+    codes = tuple(
+        code
+        for block in header.blocks
+        for code in roster.open_members(
+            roster_key, block.nonce, blob(block.roster), model.descriptor.dimension
+        )
+    )
+    return Group(
+        model,
+        header.protection,
+        settings,
+        Layout(codes, Offset.from_bytes(settings.layout_state)),
+        header,
+    )
+
+
+def recipients(key: AdminKey, directory: Directory, name: str) -> set[bytes]:
+    """The public keys of the terminals that may open a group."""
+    return {key.terminal.public, *(t.public_key for t in directory.terminals if name in t.groups)}
+
+
+def stage_group(
+    server: Server,
+    key: AdminKey,
+    directory: Directory,
+    name: str,
+    version: int,
+    group: Group,
+    rule: Rule,
+    base: Group | None,
+    progress: Progress | None = None,
+) -> Header:
+    """Send what differs from `base`, and give the header to commit. No base means new keys."""
+
+    def stage(data: bytes) -> bytes:
+        server.stage(name, data)
+        return digest(data)
+
+    model, layout, terminals = group.model, group.layout, recipients(key, directory, name)
+    _refuse_oversize(group)
+    old = base.stored if base else None
+    if old and (old.protection != group.protection or {g.terminal for g in old.grants} - terminals):
+        old = None  # whoever has lost access still holds the old key
+    epoch = old.epoch if old else os.urandom(16)
+    mask_key, roster_key = key.mask_key(epoch), key.roster_key(epoch)
+    same_codes = (
+        base and old and (old.network, base.layout.offset) == (model.network_hash, layout.offset)
+    )
+
+    blocks = []
+    for number, start in enumerate(range(0, len(layout.codes), BLOCK_CODES)):
+        codes = layout.codes[start : start + BLOCK_CODES]
+        if base and old and same_codes and codes == base.layout.codes[start : start + BLOCK_CODES]:
+            blocks.append(old.blocks[number])
+            continue
+        nonce = os.urandom(16)
+        secrets = BlockSecrets.derive(mask_key, nonce, len(codes), model.bits, group.protection)
+        operand = secrets.protect(encode(model, layout, range(start, start + len(codes))))
+        sealed = roster.seal_members(roster_key, nonce, codes)
+        blocks.append(Block(len(codes), nonce, stage(operand), stage(sealed)))
+        if progress:
+            progress(start + len(codes), len(layout.codes))
+
+    settings = replace(group.settings, layout_state=layout.offset.to_bytes())
+    model_key, sealed_model = key.seal_model(model.data)
+    return Header(
+        name=name,
+        version=version,
+        expires=int(time.time()) + settings.valid_seconds if settings.valid_seconds else None,
+        epoch=epoch,
+        directory=directory.version,
+        protection=group.protection,
+        bits=model.bits,
+        members=len(group.members),
+        network=model.network_hash,
+        model=old.model if old and old.model == digest(sealed_model) else stage(sealed_model),
+        settings=stage(roster.seal_settings(roster_key, settings)),
+        sealed_rule=seal_rule(mask_key, rule),
+        blocks=tuple(blocks),
+        grants=tuple(grant(terminal, mask_key, epoch) for terminal in sorted(terminals)),
+        sealed_model_key=seal_model_key(mask_key, model_key),
+    )
+
+
+def _refuse_oversize(group: Group) -> None:
+    if len(group.layout.codes) > MAX_BLOCKS * BLOCK_CODES:
+        raise InputError(f"a group has at most {MAX_BLOCKS * BLOCK_CODES:,} codes", "split it")
+    if group.model.bits > MAX_BITS:
+        raise InputError(f"a code has at most {MAX_BITS:,} bits, not {group.model.bits:,}")

@@ -1,0 +1,156 @@
+"""The administrator's reads and writes: verified, never rolled back, redone after a race."""
+
+import time
+from collections import Counter
+from collections.abc import Callable
+from functools import cached_property, partial
+from typing import TypeVar
+
+from heagg.admin.group import Group, read_group, stage_group
+from heagg.client.connection import Connection
+from heagg.client.headers import current_header
+from heagg.client.history import rolled_back
+from heagg.client.keyring import Passphrase, admin_key
+from heagg.client.locations import LocalStore
+from heagg.codes import Model, Rule
+from heagg.errors import ConflictError, HeaggError, NotFoundError, ProtocolError, no_such_group
+from heagg.faces import Progress
+from heagg.protocol.directory import Directory
+from heagg.protocol.encoding import digest
+from heagg.protocol.header import Header
+from heagg.protocol.keys import AdminKey, verify
+
+T = TypeVar("T")
+
+
+class Repository:
+    def __init__(self, connection: Connection, passphrase: Passphrase) -> None:
+        self.connection, self._passphrase = connection, passphrase
+
+    @cached_property
+    def key(self) -> AdminKey:
+        return admin_key(self.connection, self._passphrase)
+
+    def create_key_if_first(self) -> None:
+        if not self.connection.home.admin_key_file():
+            self.key = admin_key(self.connection, self._passphrase, create=True)
+
+    def versions(self) -> dict[str, int]:
+        return {listing.name: listing.version for listing in self.connection.listings()}
+
+    def header(self, name: str) -> Header:
+        if self.connection.is_new or not (self.connection.home.admin_key_file() or self.versions()):
+            raise no_such_group(name)
+        return current_header(self.connection, self.key.public, name)
+
+    def read(self, name: str) -> Group:
+        header = self.header(name)
+        return read_group(self.connection.server, self.key, header, self.model(header))
+
+    def model(self, header: Header) -> Model:
+        return self.connection.models.of(header, self.key.mask_key(header.epoch))
+
+    def find(self, name: str) -> Group | None:
+        expected = self.connection.history.live_groups()  # first: another process may be making it
+        try:
+            return self.read(name)
+        except NotFoundError:
+            self.refuse_hidden(expected & {name})
+            return None
+
+    def refuse_hidden(self, absent: set[str], *done: str) -> None:
+        """Refuse to go on if groups that this machine has seen are absent.
+
+        A server could hide a group, to keep a leaver in it or to reset its settings.
+        """
+        connection = self.connection
+        hidden = sorted(absent & connection.history.live_groups())
+        if hidden and not isinstance(connection.location, LocalStore):
+            cause = f"the server does not show {', '.join(map(repr, hidden))}, which it had before"
+            raise ProtocolError(
+                "\n".join((cause, *done)),
+                "if that is as it should be, `heagg delete GROUP` makes this machine forget it",
+            )
+
+    def write(
+        self,
+        name: str,
+        group: Group,
+        replaces: int,
+        base: Group | None,
+        rule: Rule | None = None,
+        progress: Progress | None = None,
+    ) -> None:
+        """Commit `group` over the version `replaces`, keeping what it shares with `base`."""
+        self.create_key_if_first()
+        server, history, directory = (
+            self.connection.server,
+            self.connection.history,
+            self.directory(),
+        )
+        if group.stored and group.stored.directory > directory.version:
+            raise rolled_back("the list of terminals")
+        version = next_version(replaces, history.version(name))
+        rule = rule or group.fit_rule()
+        header = stage_group(
+            server, self.key, directory, name, version, group, rule, base, progress
+        )
+        server.commit(self.key.sign(header), replaces)
+        history.remember({name: version})
+
+    def directory(self) -> Directory:
+        remembered = self.open_directory(self.connection.history.directory())
+        signed = self.connection.server.directory()
+        directory = self.open_directory(signed)
+        if directory.version < remembered.version:
+            raise rolled_back("the list of terminals")
+        if directory.version > remembered.version:
+            self.connection.history.remember({}, signed)
+        return directory
+
+    def open_directory(self, signed: bytes) -> Directory:
+        what = "the list of terminals"
+        return verify(self.key.public, Directory, signed, what) if signed else Directory()
+
+    def publish(self, directory: Directory, replaces: bytes) -> None:
+        signed = self.key.sign(directory)
+        self.connection.server.publish_directory(signed, digest(replaces))
+        self.connection.history.remember({}, signed)
+
+    def retry_on_conflict(self, attempt: Callable[[], T]) -> T:
+        """Run a read-and-write again for as long as it loses to someone else's change."""
+        conflicts: Counter[object] = Counter()
+        while True:
+            try:
+                return attempt()
+            except ConflictError:
+                state = (*self.versions().items(), self.connection.server.directory())
+                conflicts[state] += 1
+                if conflicts[state] > 2 or conflicts.total() > 200:  # damage, not a race
+                    raise
+
+
+def for_each_group(repository: Repository, change: Callable[[str], T]) -> dict[str, T]:
+    """Apply a change to every group, and report failures only at the end.
+
+    One damaged group must not keep a leaver or a stolen terminal in the others.
+    """
+    results, failures = {}, []
+    for name in repository.versions():
+        try:
+            results[name] = repository.retry_on_conflict(partial(change, name))
+        except HeaggError as error:
+            failures.append(f"the group {name!r} was not changed: {error}")
+    if failures:
+        raise HeaggError(
+            "\n".join(failures), "the other groups are done; mend these and run it again"
+        )
+    return results
+
+
+def next_version(*known: int) -> int:
+    """Give a version above all those known.
+
+    The time in microseconds, so that a re-created or restored group is newer than the last.
+    """
+    return max(time.time_ns() // 1000, max(known) + 1)

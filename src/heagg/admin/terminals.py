@@ -1,0 +1,154 @@
+"""The administrator's list of terminals, and the keys that follow from it."""
+
+import os
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+import msgspec
+
+from heagg.admin.group import recipients
+from heagg.admin.repository import Repository, for_each_group, next_version
+from heagg.admin.tokens import new_secret
+from heagg.client.home import PathLike
+from heagg.client.locations import HttpServer
+from heagg.errors import AccessError, InputError, NotFoundError, no_such_group
+from heagg.files import write_atomically
+from heagg.people import clean_name, clean_names
+from heagg.protocol.directory import DEFAULT_BUDGET, Directory, TerminalEntry, hash_token
+from heagg.protocol.encoding import checked
+from heagg.protocol.keyfiles import TerminalFile, write_key_file
+from heagg.protocol.keys import KEY_BYTES, TerminalKey
+
+Entries = dict[str, TerminalEntry]
+
+
+class Terminals:
+    def __init__(self, repository: Repository) -> None:
+        self._repository = repository
+
+    def all(self) -> list[TerminalEntry]:
+        repository = self._repository
+        return [] if repository.connection.is_new else list(repository.directory().terminals)
+
+    def add(
+        self,
+        name: str,
+        groups: Iterable[str],
+        file: PathLike,
+        *,
+        budget: int | None = None,
+        server: str | None = None,
+    ) -> None:
+        """Write the secret `file` that a new terminal installs. `server` is the URL it uses."""
+        from heagg.client.transport import parse_address  # a local store needs no urllib3
+
+        repository, connection, path = self._repository, self._repository.connection, Path(file)
+        name, url = clean_name(name), server or connection.url
+        if not url:
+            raise InputError("a terminal needs a server", "set HEAGG_SERVER, or pass --server")
+        parse_address(url)
+        budget = DEFAULT_BUDGET if budget is None else budget
+        if path.exists():
+            raise InputError(f"{path} exists already", "name another file")
+        versions = self._versions(groups)
+        key, token = TerminalKey(os.urandom(KEY_BYTES), repository.key.public), new_secret()
+        entry = checked(TerminalEntry(name, key.public, hash_token(token), (*versions,), budget))
+
+        def insert(entries: Entries) -> None:
+            if entries.setdefault(name, entry) != entry:
+                hint = "revoke it first, or change it with `heagg terminal change`"
+                raise InputError(f"there is already a terminal named {name!r}", hint)
+
+        insert({each.name: each for each in self.all()})
+        location = connection.location
+        contents = TerminalFile(
+            "heagg terminal 1",
+            name,
+            url,
+            location.certificates if isinstance(location, HttpServer) else None,
+            token,
+            key.secret,
+            key.admin_public,
+            versions,
+        )
+        # First, so that no terminal is ever listed whose key could not be saved.
+        write_atomically(path, write_key_file(contents))
+        try:
+            self._publish(insert)
+        except (AccessError, InputError):  # refused for certain, so the file opens nothing
+            path.unlink()
+            raise
+        self._regrant()
+
+    def change(
+        self, name: str, groups: Iterable[str] | None = None, budget: int | None = None
+    ) -> list[str]:
+        """Give a terminal other groups or another budget, with no visit to it."""
+        name, changes = clean_name(name), dict[str, object]()
+        if groups is not None:
+            changes["groups"] = tuple(self._versions(groups))
+        if budget is not None:
+            changes["budget"] = budget
+
+        def amend(entries: Entries) -> None:
+            entries[name] = checked(msgspec.structs.replace(_entry(entries, name), **changes))
+
+        self._publish(amend)
+        return self._regrant()
+
+    def revoke(self, name: str) -> list[str]:
+        """Refuse a terminal's token and re-key its groups, whose names this gives."""
+        name = clean_name(name)
+
+        def remove(entries: Entries) -> None:
+            del entries[_entry(entries, name).name]
+
+        try:
+            self._publish(remove)
+        except NotFoundError:
+            if finished := self._regrant():  # an earlier revocation was cut short
+                return finished
+            raise
+        return self._regrant()
+
+    def _versions(self, groups: Iterable[str]) -> dict[str, int]:
+        existing = self._repository.versions()
+        names = clean_names(groups)
+        if not names:
+            raise InputError("a terminal needs a group", "to shut one out, revoke it")
+        if unknown := [name for name in names if name not in existing]:
+            raise no_such_group(unknown[0])
+        return {name: self._repository.header(name).version for name in names}
+
+    def _publish(self, change: Callable[[Entries], None]) -> None:
+        def attempt() -> None:
+            old = self._repository.directory()
+            entries = {entry.name: entry for entry in old.terminals}
+            change(entries)
+            new = checked(Directory(next_version(old.version), tuple(entries.values())))
+            # Signatures are deterministic, so this is the very list that the server gave.
+            self._repository.publish(new, self._repository.key.sign(old) if old.version else b"")
+
+        self._repository.retry_on_conflict(attempt)
+
+    def _regrant(self) -> list[str]:
+        """Rewrite each group that is not granted to exactly its listed terminals."""
+        repository, directory = self._repository, self._repository.directory()
+
+        def regrant(name: str) -> bool:
+            granted = {grant.terminal for grant in repository.header(name).grants}
+            if granted == recipients(repository.key, directory, name):
+                return False
+            group = repository.read(name)
+            repository.write(name, group, group.version, group)
+            return True
+
+        return [name for name, changed in for_each_group(repository, regrant).items() if changed]
+
+
+def _entry(entries: Entries, name: str) -> TerminalEntry:
+    if name not in entries:
+        raise NotFoundError(
+            f"there is no terminal named {name!r}", "`heagg terminal list` has them"
+        )
+    return entries[name]

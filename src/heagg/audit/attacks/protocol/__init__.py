@@ -1,0 +1,1 @@
+"""Attacks by a dishonest server or terminal on the query protocol."""

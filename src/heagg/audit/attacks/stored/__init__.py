@@ -1,0 +1,1 @@
+"""Attacks on the templates and databases that are stored."""

@@ -1,0 +1,1 @@
+"""A model's score distributions, and the thresholds that follow from them."""

@@ -1,0 +1,97 @@
+"""Tries each thing that this machine needs, the way a real verification would use it."""
+
+import os
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cache, partial
+
+import numpy as np
+
+from heagg.admin.repository import Repository
+from heagg.client.configuration import connect
+from heagg.client.connection import Connection
+from heagg.client.home import Home
+from heagg.client.keyring import Passphrase, terminal_key
+from heagg.client.locations import LocalStore
+from heagg.errors import AccessError, HeaggError
+from heagg.faces.networks.model_files import check_models
+from heagg.files import database_location
+from heagg.terminal.decision import CostMeter
+from heagg.terminal.group_cache import GroupCache
+from heagg.terminal.scorer import Scorer
+from heagg.terminal.spoof_check import detector_in_use
+
+
+@dataclass(frozen=True)
+class Check:
+    subject: str
+    ok: bool
+    detail: str
+    hint: str | None = None
+
+
+def check_up(passphrase: Passphrase = None) -> Iterator[Check]:
+    """A check is left out if it would only repeat the failure of an earlier one."""
+    home = Home.at(None)
+    yield _check("face models", _face_models)
+    yield _check("spoof detector", _spoof_detector)
+    yield (keys := _check("keys", partial(_keys, home, passphrase)))
+    if not keys.ok:
+        return
+    connect_once = cache(lambda: connect(terminal=home.terminal_file()))
+    yield (store := _check("store", lambda: _store(connect_once())))
+    if store.ok and home.admin_public():
+        connection = connect_once()
+        groups, repository = GroupCache(connection, passphrase), Repository(connection, passphrase)
+        for name in repository.versions():
+            yield _check(f"group {name}", partial(_group, groups, repository, name))
+
+
+def _check(subject: str, attempt: Callable[[], str]) -> Check:
+    try:
+        return Check(subject, True, attempt())
+    except (HeaggError, OSError) as error:
+        return Check(subject, False, str(error), getattr(error, "hint", None))
+
+
+def _face_models() -> str:
+    check_models()
+    return "both match their hashes"
+
+
+def _spoof_detector() -> str:
+    return "it loads" if detector_in_use() else "none, so a photo of a member passes as the member"
+
+
+def _keys(home: Home, passphrase: Passphrase) -> str:
+    installed = home.terminal_file()
+    if not (installed or home.admin_key_file()):
+        return f"none in {home.path}, as on a server or before the first enrolment"
+    terminal_key(Connection(home, LocalStore(database_location(home.path))), passphrase)
+    for path in home.path.glob("*.key"):
+        if os.name == "posix" and path.stat().st_mode & 0o077:
+            raise AccessError(f"other users may read or change {path}", "run chmod 600 on it")
+    holder = f"the terminal {installed.name}" if installed else "the administrator"
+    return f"those of {holder}, in {home.path}"
+
+
+def _store(connection: Connection) -> str:
+    if connection.is_new:
+        return "none yet; the first enrolment makes it"
+    groups = len(connection.listings())
+    return f"{connection.url or 'the database'} answers; groups: {groups:,}"
+
+
+def _group(groups: GroupCache, repository: Repository, name: str) -> str:
+    """Send a query that is of no face, and see that its scores pass their checks."""
+    connection, cached = repository.connection, groups.open(name)
+    header = cached.group.header
+    Scorer(connection).encrypted([cached], np.ones(header.bits, np.int8), "bfv", CostMeter())
+    detail = "an encrypted query passed its checks"
+    if not connection.home.terminal_file():
+        repository.read(name)
+        detail += ", and the roster opens"
+    if header.expires:
+        detail += f"; it expires on {datetime.fromtimestamp(header.expires, UTC):%Y-%m-%d}"
+    return detail

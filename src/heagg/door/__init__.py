@@ -1,0 +1,1 @@
+"""A door: its camera, its visitors' attempts and its lock. It has no page."""

@@ -1,0 +1,1 @@
+"""Finding the face in a photo, judging its quality and aligning it."""

@@ -1,0 +1,54 @@
+"""Refusing faces too poor to judge: their descriptors drift together, and match strangers'."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from heagg.faces.unusable import UnusablePhoto
+
+# docs/photos.md says how these were chosen.
+MIN_FACE_SIZE = 32
+MIN_BRIGHTNESS = 24
+MIN_SHARPNESS = 0.2
+MIN_CERTAINTY = 0.8
+
+_EYES_TO_MOUTH = np.s_[32:104, 28:84]
+_PADDED = 128
+_SQUARED_FREQUENCY = np.fft.fftfreq(_PADDED)[:, None] ** 2 + np.fft.rfftfreq(_PADDED) ** 2
+
+
+def check_size(size: float) -> None:
+    if size < MIN_FACE_SIZE:
+        raise UnusablePhoto(
+            f"shows a face too small to judge: {int(size)} pixels of the {MIN_FACE_SIZE} needed",
+            "move closer, or use the photo at its full resolution",
+            "too small",
+        )
+
+
+def check_look(aligned: NDArray[np.uint8], certainty: float) -> None:
+    """Judge a face on the 112×112 template, given the detector's confidence in it."""
+    grey = (aligned * (0.299, 0.587, 0.114)).sum(axis=2)
+    if (grey[_EYES_TO_MOUTH] < MIN_BRIGHTNESS).mean() > 0.95:
+        raise UnusablePhoto(
+            "shows a face too dark to judge", "add light in front of the face", "too dark"
+        )
+    if _sharpness(grey) < MIN_SHARPNESS:
+        raise UnusablePhoto(
+            "shows a face too blurred to judge", "hold still, and focus on the face", "too blurred"
+        )
+    if certainty < MIN_CERTAINTY:
+        raise UnusablePhoto(
+            "shows a face too hidden, blurred or turned away to judge",
+            "face the camera in even light, with nothing in front of the face",
+            "turned away",
+        )
+
+
+def _sharpness(grey: NDArray[np.float64]) -> float:
+    """Fine detail over coarse detail, a ratio that exposure and skin tone do not scale."""
+    spectrum = np.fft.rfft2(np.pad(grey, (0, _PADDED - len(grey)), "symmetric"))
+    fine, medium, coarse = (
+        np.fft.irfft2(spectrum * np.exp(-2 * (np.pi * sigma) ** 2 * _SQUARED_FREQUENCY))
+        for sigma in (1, 2, 6)
+    )
+    return float((fine - medium)[_EYES_TO_MOUTH].std() / (medium - coarse)[_EYES_TO_MOUTH].std())

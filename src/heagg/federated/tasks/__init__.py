@@ -1,0 +1,1 @@
+"""What a federation can train. A module that defines `TASK` is a task of that name."""

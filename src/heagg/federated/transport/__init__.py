@@ -1,0 +1,1 @@
+"""Carrying the parties' bytes over Flower, under TLS."""

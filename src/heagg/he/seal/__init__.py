@@ -1,0 +1,1 @@
+"""SEAL's contexts, and moving coefficients into and out of its objects."""

@@ -1,0 +1,1 @@
+"""Encrypted sums of vectors, for federated learning."""

@@ -1,0 +1,72 @@
+"""The headers, keys and models of a terminal's groups, kept between queries."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from heagg.client.connection import Connection
+from heagg.client.headers import current_header
+from heagg.client.keyring import Passphrase, terminal_key
+from heagg.codes import Model
+from heagg.errors import no_such_group
+from heagg.protocol.header import MAX_BLOCKS
+from heagg.protocol.keys import TerminalKey
+from heagg.protocol.messages import MAX_QUERY_GROUPS
+from heagg.protocol.terminal import OpenGroup
+
+
+@dataclass
+class CachedGroup:
+    """One version of a group, with its model and the rows that a plaintext query has fetched."""
+
+    group: OpenGroup
+    model: Model
+    plain_rows: list[NDArray[np.int16]] = field(default_factory=list)
+
+
+class GroupCache:
+    def __init__(self, connection: Connection, passphrase: Passphrase) -> None:
+        self._connection, self._passphrase = connection, passphrase
+        self._groups: dict[str, CachedGroup] = {}
+
+    def open(self, name: str) -> CachedGroup:
+        """Give the group as it was last seen, fetching it the first time."""
+        return self._groups.get(name) or self._load(name)
+
+    def update(self, signed_headers: Mapping[str, bytes]) -> None:
+        """Replace groups by the newer versions that the server has sent."""
+        for name, signed in signed_headers.items():
+            self._load(name, signed)
+
+    def batches(self, names: Iterable[str]) -> Iterator[list[CachedGroup]]:
+        """Split groups into those that can share a query: one network, within a query's limits."""
+        by_network: defaultdict[bytes, list[CachedGroup]] = defaultdict(list)
+        for cached in map(self.open, names):
+            by_network[cached.model.network_hash].append(cached)
+        for sharing in by_network.values():
+            batch: list[CachedGroup] = []
+            for cached in sharing:
+                blocks = sum(len(each.group.header.blocks) for each in (*batch, cached))
+                if len(batch) == MAX_QUERY_GROUPS or blocks > MAX_BLOCKS:
+                    yield batch
+                    batch = []
+                batch.append(cached)
+            yield batch
+
+    @cached_property
+    def _key(self) -> TerminalKey:
+        return terminal_key(self._connection, self._passphrase)
+
+    def _load(self, name: str, signed: bytes | None = None) -> CachedGroup:
+        connection = self._connection
+        if connection.is_new:
+            raise no_such_group(name)
+        header = current_header(connection, self._key.admin_public, name, signed)
+        group = OpenGroup(self._key, header)
+        cached = CachedGroup(group, connection.models.of(header, group.mask_key))
+        self._groups[name] = cached
+        return cached

@@ -1,0 +1,98 @@
+"""A terminal's dealings with its server: from a query to checked scores."""
+
+import time
+
+import numpy as np
+from numpy.typing import NDArray
+
+from heagg.client.connection import Connection
+from heagg.errors import CheckError, ConflictError, ProtocolError
+from heagg.he.key import SpareKey
+from heagg.protocol.encoding import unpack
+from heagg.protocol.header import SchemeName, shape_of
+from heagg.protocol.masks import inner_products
+from heagg.protocol.messages import Reply
+from heagg.protocol.server import stored_rows
+from heagg.protocol.terminal import GroupQuery, OpenGroup, freshness_request
+from heagg.terminal.decision import CostMeter
+from heagg.terminal.failed_checks import FailedChecks
+from heagg.terminal.group_cache import CachedGroup
+
+Scores = list[NDArray[np.int64]]  # for each group, the inner product with each code
+
+
+class StaleGroupsError(ConflictError):
+    """The server did not answer a query, as these groups have newer signed headers."""
+
+    def __init__(self, signed_headers: dict[str, bytes]) -> None:
+        super().__init__("the group keeps changing, or its store is damaged", "try again")
+        self.signed_headers = signed_headers
+
+    def __reduce__(self) -> tuple[type["StaleGroupsError"], tuple[object, ...]]:
+        return type(self), (self.signed_headers,)
+
+
+class Scorer:
+    """Sends one query to the server, and gives its checked scores. It never asks again."""
+
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
+        self.failed_checks = FailedChecks(connection.home)
+        self._spare = SpareKey()
+
+    def prepare_key(self, cached: CachedGroup) -> None:
+        if shape := shape_of([cached.group.header], "bfv"):
+            self._spare.make(shape)
+
+    def encrypted(
+        self,
+        batch: list[CachedGroup],
+        query: NDArray[np.int8],
+        scheme: SchemeName,
+        meter: CostMeter,
+    ) -> Scores:
+        groups = [cached.group for cached in batch]
+        with meter.timing("encrypt"):
+            group_query = GroupQuery(groups, query, scheme, self._spare)
+        ciphertext = self._ask(groups, group_query.request, meter)
+        with meter.timing("decrypt"):
+            self.failed_checks.refuse_if_too_many()  # a server can hold many queries back at once
+            try:
+                return group_query.scores(ciphertext)
+            except CheckError:
+                self.failed_checks.add()
+                raise
+
+    def plain(self, batch: list[CachedGroup], query: NDArray[np.int8], meter: CostMeter) -> Scores:
+        groups = [cached.group for cached in batch]
+        self._ask(groups, freshness_request(groups), meter)
+        return [self._plain_scores(cached, query, meter) for cached in batch]
+
+    def _ask(self, groups: list[OpenGroup], request: bytes, meter: CostMeter) -> bytes:
+        with meter.timing("server"):
+            answer = self.connection.server.query(request)
+            reply = unpack(Reply, answer, "the server's reply")
+        meter.count(len(request), len(answer))
+        headers = [group.header for group in groups]
+        if reply.headers:
+            asked = {header.name for header in headers}
+            raise StaleGroupsError({n: signed for n, signed in reply.headers.items() if n in asked})
+        for header in headers:
+            if header.expires is not None and header.expires <= time.time():
+                raise ProtocolError(
+                    f"the group {header.name!r} has expired", "`heagg rotate` renews it"
+                )
+        return reply.ciphertext
+
+    def _plain_scores(
+        self, cached: CachedGroup, query: NDArray[np.int8], meter: CostMeter
+    ) -> NDArray[np.int64]:
+        header, server = cached.group.header, self.connection.server
+        with meter.timing("server"):
+            cached.plain_rows = cached.plain_rows or [
+                stored_rows(header, block, server.blob(header.name, block.operand))
+                for block in header.blocks
+            ]
+            results = [inner_products(rows, query) for rows in cached.plain_rows]
+        with meter.timing("decrypt"):
+            return cached.group.scores(query, np.concatenate([np.zeros(0, np.int64), *results]))

@@ -1,0 +1,174 @@
+"""The party at the door: it holds a face, and learns one score for each code."""
+
+import itertools
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from heagg.client.configuration import connect
+from heagg.client.connection import Connection
+from heagg.client.home import Home, PathLike, load_key_file
+from heagg.client.keyring import Passphrase
+from heagg.errors import ConflictError, InputError, PhotoError
+from heagg.faces import Source, is_descriptor, map_photos
+from heagg.he import SCHEMES
+from heagg.people import clean_name, clean_names
+from heagg.protocol.header import SchemeName
+from heagg.protocol.keyfiles import TerminalFile
+from heagg.terminal.decision import Decision, Matches
+from heagg.terminal.group_cache import CachedGroup, GroupCache
+from heagg.terminal.scorer import Scorer, StaleGroupsError
+from heagg.terminal.spoof_check import kept_detector
+from heagg.terminal.visit import Visit
+
+if TYPE_CHECKING:
+    from heagg.liveness import Detector
+
+# A query is made again only if the group changed under it, never after a failed check.
+_ATTEMPTS = 8
+_RETRY_SECONDS = 15
+_FACES_AT_ONCE = 32
+
+
+class Terminal:
+    """Verifies faces against groups. Threads can share one, and it can be pickled or forked."""
+
+    def __init__(self, connection: Connection, passphrase: Passphrase = None) -> None:
+        self._connection, self._passphrase = connection, passphrase
+        self._groups, self._scorer = GroupCache(connection, passphrase), Scorer(connection)
+        self._detector_hash = connection.home.detector_hash()
+
+    @classmethod
+    def open(
+        cls,
+        home: PathLike | None = None,
+        *,
+        server: str | None = None,
+        token: str | None = None,
+        passphrase: Passphrase = None,
+    ) -> "Terminal":
+        """The terminal installed in `home`, or else the one of the administrator's own machine."""
+        installed = Home.at(home).terminal_file()
+        return cls(connect(home, server, token, installed), passphrase)
+
+    @classmethod
+    def install(cls, file: PathLike, home: PathLike | None = None) -> "Terminal":
+        """Make this machine the terminal that `Admin.terminals.add` wrote `file` for."""
+        contents = load_key_file(TerminalFile, Path(file))
+        connection = connect(home, contents.server, contents.token, contents)
+        if connection.home.terminal_file():
+            connection.listings()  # a file that the server refuses must not replace a working one
+        connection.home.save(contents)
+        connection.history.remember(contents.versions)
+        return cls(connection)
+
+    def __reduce__(self) -> tuple[type["Terminal"], tuple[Connection, Passphrase]]:
+        return Terminal, (self._connection, self._passphrase)
+
+    @property
+    def checks_liveness(self) -> bool:
+        """Whether a spoof detector was in use in the home when this terminal was opened."""
+        return self._detector_hash is not None
+
+    @cached_property
+    def _detector(self) -> "Detector | None":
+        if self._detector_hash is None:
+            return None
+        return kept_detector(self._connection.home, self._detector_hash)
+
+    def verify(
+        self,
+        group: str,
+        photo: Source | Visit,
+        *,
+        encrypted: bool = True,
+        scheme: SchemeName = "bfv",
+    ) -> Decision:
+        """Is this face in this group? Any doubt raises an error."""
+        if not encrypted and self._connection.url:
+            raise InputError("a plaintext query is for a local store only", "leave out --plaintext")
+        return self._decide([clean_name(group)], photo, scheme if encrypted else None)[0]
+
+    def search(
+        self,
+        photo: Source | Visit,
+        groups: Iterable[str] | None = None,
+        *,
+        scheme: SchemeName = "bfv",
+    ) -> Matches:
+        """The decisions of the groups that accept this face, from one query for each model."""
+        names = self.groups() if groups is None else clean_names(groups)
+        return Matches(self._decide(names, photo, scheme))
+
+    def groups(self) -> list[str]:
+        return [listing.name for listing in self._connection.listings()]
+
+    def prepare(self, group: str) -> None:
+        """Fetch a group's header and model, and load the detector, ahead of the first face."""
+        _ = self._detector
+        self._groups.open(clean_name(group))
+
+    def prepare_key(self, group: str) -> None:
+        """Do nearly all of the next BFV query's encryption now, for a face due within seconds."""
+        self._scorer.prepare_key(self._groups.open(clean_name(group)))
+
+    def visits(self, photos: Sequence[Source], groups: Iterable[str]) -> Iterator[Visit]:
+        """Stand-ins for these photos, with their faces found on every core. No query is sent."""
+        models = [batch[0].model for batch in self._groups.batches(clean_names(groups))]
+        for start in range(0, len(photos), _FACES_AT_ONCE):
+            some = [Visit(each, self._detector) for each in photos[start : start + _FACES_AT_ONCE]]
+            results = map_photos(
+                lambda visit: [*map(visit.query, models)],
+                some,
+                is_quick=lambda visit: is_descriptor(visit.photo),
+            )
+            for visit, result in zip(some, results, strict=True):
+                if isinstance(result, PhotoError):
+                    visit.refusal = result
+                yield visit
+
+    def clear_failed_checks(self) -> None:
+        self._scorer.failed_checks.clear()
+
+    def _decide(
+        self, names: Sequence[str], photo: Source | Visit, scheme: SchemeName | None
+    ) -> list[Decision]:
+        """Decide on each group, and ask again about any that changed under its query."""
+        if scheme is not None and scheme not in SCHEMES:
+            raise InputError(f"the scheme is bfv or ckks, not {scheme!r}")
+        self._scorer.failed_checks.refuse_if_too_many()
+        visit = photo if isinstance(photo, Visit) else Visit(photo, self._detector)
+        decisions: dict[str, Decision] = {}
+        newer_headers: dict[str, bytes] = {}
+        deadline = time.monotonic() + _RETRY_SECONDS
+        for attempt in itertools.count(1):
+            try:
+                self._groups.update(newer_headers)
+                for batch in self._groups.batches(name for name in names if name not in decisions):
+                    decisions |= {each.group: each for each in self._ask(batch, visit, scheme)}
+                break
+            except ConflictError as conflict:
+                if attempt == _ATTEMPTS or (attempt > 1 and time.monotonic() > deadline):
+                    raise
+                newer_headers = (
+                    conflict.signed_headers if isinstance(conflict, StaleGroupsError) else {}
+                )
+        return [decisions[name] for name in names]
+
+    def _ask(
+        self, batch: list[CachedGroup], visit: Visit, scheme: SchemeName | None
+    ) -> list[Decision]:
+        """Decide on groups that share a network, with one query. No scheme means plaintext."""
+        meter, query = visit.meter, visit.query(batch[0].model)
+        if query is None:
+            return [meter.spoof(cached.group) for cached in batch]
+        if scheme:
+            scores = self._scorer.encrypted(batch, query, scheme, meter)
+        else:
+            scores = self._scorer.plain(batch, query, meter)
+        return [
+            meter.decision(cached.group, query, each)
+            for cached, each in zip(batch, scores, strict=True)
+        ]

@@ -1,0 +1,1 @@
+"""Training the network that turns a face into a descriptor."""

@@ -1,0 +1,1 @@
+"""The default head, and how a head is chosen and built. The paper's is `training.paper`."""

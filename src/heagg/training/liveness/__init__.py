@@ -1,0 +1,1 @@
+"""Training a spoof detector, and adapting it to a camera."""

@@ -1,0 +1,1 @@
+"""Continuous authentication of the person in front of a device."""

@@ -1,0 +1,3 @@
+from tests.admin.conftest import admin, cast, lab, terminal
+
+__all__ = ["admin", "cast", "lab", "terminal"]

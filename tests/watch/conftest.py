@@ -1,0 +1,3 @@
+from tests.liveness.conftest import heagg, portraits
+
+__all__ = ["heagg", "portraits"]
