@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(file < .python-version)
 TESTS ?= tests
 BIN := .venv/bin
 # Tests and benchmarks take the face models from here, so that they need no hub.

@@ -32,4 +32,6 @@ def markdown(table):
     widths = [max(3, *map(len, column)) for column in zip(*table, strict=True)]
     heading, *rows = table
     lines = (heading, ["-" * width for width in widths], *rows)
-    return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
+    return "\n".join(
+        f"| {' | '.join(map(str.ljust, line, widths, strict=True))} |" for line in lines
+    )

@@ -37,7 +37,7 @@ class BadFilesError(InputError):
         super().__init__("\n".join(map(str, errors)), hint)
         self.errors = tuple(errors)
 
-    def __reduce__(self) -> tuple[type["BadFilesError"], tuple[object, ...]]:
+    def __reduce__(self) -> tuple[type[BadFilesError], tuple[object, ...]]:
         return type(self), (self.errors, self.hint)
 
 

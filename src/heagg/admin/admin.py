@@ -57,7 +57,7 @@ class Admin:
         server: str | None = None,
         token: str | None = None,
         passphrase: Passphrase = None,
-    ) -> "Admin":
+    ) -> Admin:
         """Connect to the store or server. The key and the store are made by the first enrolment."""
         folder = Home.at(home)
         if folder.terminal_file() and not folder.admin_key_file():

@@ -56,7 +56,7 @@ def back_up(repository: Repository, file: PathLike) -> list[str]:
 
     copied: set[bytes] = set()  # groups share their model, which is most of a small one
 
-    def copy_group(copy: "Service", name: str) -> None:
+    def copy_group(copy: Service, name: str) -> None:
         header = repository.header(name)
         for expected in header.blobs - copied:
             data = check_digest(server.blob(name, expected), expected, f"the group {name!r}")
@@ -103,7 +103,7 @@ def _compare(repository: Repository, name: str, saved: Group) -> Restored:
     then = {name_key(member.name): member.name for member in saved.members}
     try:
         current = repository.read(name)
-    except (NotFoundError, ProtocolError, ModelError, ConflictError):
+    except NotFoundError, ProtocolError, ModelError, ConflictError:
         # On a server, another administrator may have made a change that this machine never saw.
         connection = repository.connection
         is_latest = not connection.url and connection.history.version(name) == saved.version
@@ -162,7 +162,7 @@ def _directory_to_put_back(repository: Repository, signed: bytes, saved: bytes) 
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator["Service"]:
+def _opened(path: Path) -> Iterator[Service]:
     """A copy of a backup, since opening an older one migrates it."""
     if not path.is_file():
         raise InputError(f"{path} is not a file")
@@ -179,7 +179,7 @@ def _opened(path: Path) -> Iterator["Service"]:
 
 
 @contextmanager
-def _service(path: Path) -> Iterator["Service"]:
+def _service(path: Path) -> Iterator[Service]:
     from heagg.service import Service
     from heagg.store import Database
 

@@ -42,7 +42,7 @@ class Group:
     def version(self) -> int:
         return self.stored.version if self.stored else 0
 
-    def is_set_up_as(self, other: "Group") -> bool:
+    def is_set_up_as(self, other: Group) -> bool:
         mine = (self.model.data, self.protection, self.settings)
         return mine == (other.model.data, other.protection, other.settings)
 

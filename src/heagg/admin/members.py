@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 
@@ -14,7 +13,7 @@ from heagg.errors import InputError
 from heagg.faces import Describer, DescriptorSpec, Progress, Source
 from heagg.people import clean_name, list_members, name_key
 
-People: TypeAlias = Mapping[str, Source | Sequence[Source]] | PathLike | Iterable[PathLike]
+type People = Mapping[str, Source | Sequence[Source]] | PathLike | Iterable[PathLike]
 
 _SAME_PHOTO_COSINE = 0.999
 

@@ -4,7 +4,6 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from functools import cached_property, partial
-from typing import TypeVar
 
 from heagg.admin.group import Group, read_group, stage_group
 from heagg.client.connection import Connection
@@ -19,8 +18,6 @@ from heagg.protocol.directory import Directory
 from heagg.protocol.encoding import digest
 from heagg.protocol.header import Header
 from heagg.protocol.keys import AdminKey, verify
-
-T = TypeVar("T")
 
 
 class Repository:
@@ -117,7 +114,7 @@ class Repository:
         self.connection.server.publish_directory(signed, digest(replaces))
         self.connection.history.remember({}, signed)
 
-    def retry_on_conflict(self, attempt: Callable[[], T]) -> T:
+    def retry_on_conflict[T](self, attempt: Callable[[], T]) -> T:
         """Run a read-and-write again for as long as it loses to someone else's change."""
         conflicts: Counter[object] = Counter()
         while True:
@@ -130,7 +127,7 @@ class Repository:
                     raise
 
 
-def for_each_group(repository: Repository, change: Callable[[str], T]) -> dict[str, T]:
+def for_each_group[T](repository: Repository, change: Callable[[str], T]) -> dict[str, T]:
     """Apply a change to every group, and report failures only at the end.
 
     One damaged group must not keep a leaver or a stolen terminal in the others.

@@ -75,7 +75,7 @@ class Terminals:
         write_atomically(path, write_key_file(contents))
         try:
             self._publish(insert)
-        except (AccessError, InputError):  # refused for certain, so the file opens nothing
+        except AccessError, InputError:  # refused for certain, so the file opens nothing
             path.unlink()
             raise
         self._regrant()

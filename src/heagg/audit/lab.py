@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -14,8 +14,6 @@ from heagg.audit.schemes.base import Records, Scheme
 from heagg.audit.subjects import People, Subjects, draw_groups
 from heagg.codes import Model
 from heagg.codes.network import Floats
-
-T = TypeVar("T")
 
 Section = Literal[
     "Accuracy",
@@ -79,14 +77,14 @@ class Lab:
         """What the store holds of `groups` under this scheme."""
         return self.once(scheme, lambda: scheme.store(self.cohort.enrolled[self.groups]))
 
-    def once(self, key: Hashable, make: Callable[[], T]) -> T:
+    def once[T](self, key: Hashable, make: Callable[[], T]) -> T:
         """Share some work between attacks."""
         if key not in self._kept:
             self._kept[key] = make()
         kept: T = self._kept[key]
         return kept
 
-    def part_of(self, work: Callable[["Lab", Sequence[Scheme]], Sequence[T]], scheme: Scheme) -> T:
+    def part_of[T](self, work: Callable[[Lab, Sequence[Scheme]], Sequence[T]], scheme: Scheme) -> T:
         """One scheme's share of `work`, which is done once for all that have the same features."""
         kin = tuple(each for each in self.schemes if _features(each) == _features(scheme))
         return self.once((work, kin), lambda: work(self, kin))[kin.index(scheme)]

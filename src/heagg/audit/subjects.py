@@ -38,13 +38,13 @@ class Subjects:
         return self.enrolled[self.training]
 
     @classmethod
-    def generated(cls, rng: np.random.Generator, count: int = _GENERATED_PEOPLE) -> "Subjects":
+    def generated(cls, rng: np.random.Generator, count: int = _GENERATED_PEOPLE) -> Subjects:
         photos, everyone = generate_people(count, 2, rng), np.arange(count)
         training, test = np.split(everyone, [count // 2])
         return cls(photos[:, 0], photos[:, 1], everyone, training, test, test)
 
     @classmethod
-    def of(cls, people: DescriptorSet, members: int, rng: np.random.Generator) -> "Subjects":
+    def of(cls, people: DescriptorSet, members: int, rng: np.random.Generator) -> Subjects:
         """A set with no test part is split by name."""
         held_out = (people if people.test is not None else with_test_part(people)).test
         assert held_out is not None

@@ -63,9 +63,9 @@ class _Heagg(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except (click.ClickException, click.exceptions.Exit):
+        except click.ClickException, click.exceptions.Exit:
             raise
-        except (KeyboardInterrupt, click.Abort, BrokenPipeError):
+        except KeyboardInterrupt, click.Abort, BrokenPipeError:
             pass
         except (HeaggError, OSError) as error:
             print_error(error)

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from heagg.faces import DescriptorSet, DescriptorSpec
 
 
-def read_people(path: Path, spec: "DescriptorSpec") -> "DescriptorSet":
+def read_people(path: Path, spec: DescriptorSpec) -> DescriptorSet:
     from heagg.faces import Describer, load_people
 
     with progress_bar("photo") as progress:

@@ -53,7 +53,7 @@ def enroll(group: str, paths: tuple[Path, ...], as_json: bool, **options: Any) -
         _print_summary(result, options["dry_run"])
 
 
-def _print_summary(result: "Enrolment", dry_run: bool) -> None:
+def _print_summary(result: Enrolment, dry_run: bool) -> None:
     changes = {"added": result.added, "updated": result.updated, "removed": result.removed}
     for change, names in changes.items():
         for name in names if dry_run or change == "removed" else ():

@@ -163,14 +163,14 @@ def _choices(settings: tuple[str, ...], nbafl: bool, **options: Any) -> dict[str
     }
 
 
-def _privacy(plan: "Plan") -> list[str]:
+def _privacy(plan: Plan) -> list[str]:
     if not (privacy := plan.privacy):
         return []
     nominal = f" (NbAFL's nominal ε is {privacy.epsilon:g})" * (privacy.kind == "nbafl")
     return [f"Each site has ε = {privacy.accounted_epsilon:.3g} at δ = {privacy.delta:g}{nominal}."]
 
 
-def _report(as_json: bool, output: Path, outcome: "Outcome") -> None:
+def _report(as_json: bool, output: Path, outcome: Outcome) -> None:
     from msgspec import to_builtins
 
     value = {"output": str(output), **to_builtins({"plan": outcome.plan, "run": outcome.summary})}

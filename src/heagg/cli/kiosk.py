@@ -28,7 +28,7 @@ def page_options(port: int) -> Callable[[Any], Any]:
     return together(on_port, browser, link_file, json_option)
 
 
-def show(page: "Page", as_json: bool, **options: Any) -> None:
+def show(page: Page, as_json: bool, **options: Any) -> None:
     from heagg.pages.launch import launch
 
     def announce(link: str) -> None:

@@ -209,21 +209,21 @@ def adapt(
     )
 
 
-def _scored(detector: "Detector", live: Paths, spoofs: Paths) -> "Presentations":
+def _scored(detector: Detector, live: Paths, spoofs: Paths) -> Presentations:
     from heagg.liveness.presentations import Presentations
 
     with progress_bar("photo") as progress:
         return Presentations.listed(live, spoofs).map(detector.score, progress)
 
 
-def _interval(rate: "Estimate") -> str:
+def _interval(rate: Estimate) -> str:
     """Redrawing people who all gave one result shows no doubt, however few they are."""
     if math.isclose(rate.low, rate.high):
         return "too few people for an interval"
     return f"{rate.low:.2%} to {rate.high:.2%}"
 
 
-def _table(rates: "SpoofRates") -> list[str]:
+def _table(rates: SpoofRates) -> list[str]:
     rows = {
         "APCER (spoofs let in)": rates.apcer,
         **{f"  {name}": rate for name, rate in rates.apcer_by_attack.items()},

@@ -18,13 +18,13 @@ scheme_option = click.option(
 )
 
 
-def open_admin() -> "Admin":
+def open_admin() -> Admin:
     from heagg import Admin
 
     return Admin.open(passphrase=ask_passphrase)
 
 
-def open_terminal() -> "Terminal":
+def open_terminal() -> Terminal:
     from heagg import Terminal
 
     return Terminal.open(passphrase=ask_passphrase)

@@ -40,8 +40,8 @@ def verify(group: str, paths: tuple[Path, ...], as_json: bool, **options: Any) -
     rejected, and 2 on any error.
     """
 
-    def prepare(terminal: "Terminal") -> tuple[list[str], Judge]:
-        def judge(visit: "Visit") -> bool:
+    def prepare(terminal: Terminal) -> tuple[list[str], Judge]:
+        def judge(visit: Visit) -> bool:
             photo, decision = str(visit.photo), terminal.verify(group, visit, **options)
             if as_json:
                 print_json({"photo": photo, **_fields(decision)})
@@ -67,11 +67,11 @@ def search(paths: tuple[Path, ...], as_json: bool, **options: Any) -> None:
     Exits with 0 if every face is in some group, 1 if any is in none, and 2 on any error.
     """
 
-    def prepare(terminal: "Terminal") -> tuple[list[str], Judge]:
+    def prepare(terminal: Terminal) -> tuple[list[str], Judge]:
         if not (groups := terminal.groups()):
             raise InputError("there is no group to search", "`heagg enroll` makes one")
 
-        def judge(visit: "Visit") -> bool:
+        def judge(visit: Visit) -> bool:
             photo, found = str(visit.photo), terminal.search(visit, groups, **options)
             if as_json:
                 each = [{"group": decision.group, **_fields(decision)} for decision in found]
@@ -127,7 +127,7 @@ def _starting_up() -> Iterator[None]:
         gc.enable()
 
 
-def _score(decision: "Decision") -> str:
+def _score(decision: Decision) -> str:
     """Cut and not rounded, so that a rejection never shows 0.500."""
     return f"{int(decision.score * 1000) / 1000:.3f}"
 
@@ -137,7 +137,7 @@ def _spoof(is_spoof: bool) -> dict[str, bool]:
     return {"spoof": True} if is_spoof else {}
 
 
-def _fields(decision: "Decision") -> dict[str, object]:
+def _fields(decision: Decision) -> dict[str, object]:
     return {
         "accepted": decision.accepted,
         **_spoof(decision.spoof),

@@ -16,10 +16,10 @@ class Connection:
     location: Location
 
     @classmethod
-    def to(cls, server: Server, home: Home) -> "Connection":
+    def to(cls, server: Server, home: Home) -> Connection:
         return cls(home, GivenServer(server))
 
-    def __reduce__(self) -> tuple[type["Connection"], tuple[Home, Location]]:
+    def __reduce__(self) -> tuple[type[Connection], tuple[Home, Location]]:
         return Connection, (self.home, self.location)
 
     @cached_property

@@ -3,7 +3,6 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeAlias
 
 from filelock import FileLock
 
@@ -17,7 +16,7 @@ from heagg.protocol.keyfiles import (
     write_key_file,
 )
 
-PathLike: TypeAlias = str | os.PathLike[str]
+type PathLike = str | os.PathLike[str]
 
 DETECTOR_CHOICE = "liveness.sha256"
 _MAX_KEY_FILE_BYTES = 2**20
@@ -28,7 +27,7 @@ class Home:
     path: Path
 
     @classmethod
-    def at(cls, path: PathLike | None) -> "Home":
+    def at(cls, path: PathLike | None) -> Home:
         return cls(home_folder(path))
 
     def file(self, name: str) -> Path:

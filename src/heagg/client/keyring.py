@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable
-from typing import TypeAlias
 
 from heagg.client.connection import Connection
 from heagg.errors import AccessError
@@ -10,7 +9,7 @@ from heagg.protocol.keyfiles import AdminKeyFile
 from heagg.protocol.keys import KEY_BYTES, AdminKey, TerminalKey
 
 # A function is called only if the key has a passphrase and HEAGG_PASSPHRASE is not set.
-Passphrase: TypeAlias = str | Callable[[], str] | None
+type Passphrase = str | Callable[[], str] | None
 
 
 def admin_key(connection: Connection, passphrase: Passphrase, create: bool = False) -> AdminKey:

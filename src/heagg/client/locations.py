@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeAlias
 
 from heagg.protocol.messages import Server
 
@@ -48,4 +47,4 @@ class GivenServer:
         return self.server
 
 
-Location: TypeAlias = LocalStore | HttpServer | GivenServer
+type Location = LocalStore | HttpServer | GivenServer

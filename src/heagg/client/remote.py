@@ -1,7 +1,6 @@
 """The `Server` interface over HTTP. Nothing that comes back is trusted."""
 
 import ssl
-from typing import TypeVar
 from urllib.parse import urlencode
 
 import msgspec
@@ -13,8 +12,6 @@ from heagg.protocol.directory import NewToken, Token
 from heagg.protocol.encoding import MAX_BLOB_BYTES
 from heagg.protocol.http import BINARY, REFUSALS, Refusal, parse_json
 from heagg.protocol.messages import MAX_REPLY_BYTES, Event, Listing
-
-T = TypeVar("T")
 
 
 class RemoteServer:
@@ -109,12 +106,12 @@ class RemoteServer:
         try:
             refusal = _parse(Refusal, data)
             kind, _ = REFUSALS[refusal.kind]
-        except (ProtocolError, KeyError):
+        except ProtocolError, KeyError:
             return UnavailableError(
                 f"{self._address.url} answered {status}, and not as a heagg server does"
             )
         return kind(refusal.error[:500], refusal.hint and refusal.hint[:500])
 
 
-def _parse(kind: type[T], data: bytes) -> T:
+def _parse[T](kind: type[T], data: bytes) -> T:
     return parse_json(kind, data, "the server's answer")

@@ -166,6 +166,6 @@ def _trusting(certificates: str | None) -> ssl.SSLContext:
     try:
         if certificates != "":
             return ssl.create_default_context(cadata=certificates)
-    except (ssl.SSLError, TypeError):
+    except ssl.SSLError, TypeError:
         pass
     raise InputError("HEAGG_CA does not name a file of PEM certificates")

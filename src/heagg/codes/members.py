@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,8 +9,6 @@ from numpy.typing import NDArray
 from heagg.codes.network import Floats, unit
 from heagg.codes.offset import Offset
 from heagg.errors import InputError
-
-_Item = TypeVar("_Item")
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -55,6 +52,6 @@ def totals(members: Sequence[Member]) -> Floats:
     return photos
 
 
-def spaced(items: Sequence[_Item], most: int) -> Sequence[_Item]:
+def spaced[Item](items: Sequence[Item], most: int) -> Sequence[Item]:
     """An evenly spaced sample of at most `most`."""
     return items[:: -(-len(items) // most) or 1]

@@ -56,12 +56,12 @@ class Model:
 
     @staticmethod
     @cache
-    def default() -> "Model":
+    def default() -> Model:
         """The model that ships with heagg."""
         return Model.load(DEFAULT_PATH)
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> "Model":
+    def load(cls, path: str | os.PathLike[str]) -> Model:
         try:
             with Path(path).open("rb") as file:
                 size = os.fstat(file.fileno()).st_size
@@ -74,18 +74,18 @@ class Model:
             raise ModelError(f"{path}: {error}", error.hint) from None
 
     @classmethod
-    def from_bytes(cls, data: bytes) -> "Model":
+    def from_bytes(cls, data: bytes) -> Model:
         return cls(bytes(data))
 
     @classmethod
-    def assemble(cls, network: Network, calibration: Calibration) -> "Model":
+    def assemble(cls, network: Network, calibration: Calibration) -> Model:
         return cls(_file(msgspec.msgpack.encode(network), calibration))
 
-    def recalibrated(self, calibration: Calibration) -> "Model":
+    def recalibrated(self, calibration: Calibration) -> Model:
         """The same network, and so the same hash, with another calibration."""
         return Model(_file(self._network_bytes, calibration))
 
-    def __reduce__(self) -> tuple[type["Model"], tuple[bytes]]:
+    def __reduce__(self) -> tuple[type[Model], tuple[bytes]]:
         return Model, (self.data,)
 
     def query(self, descriptor: Floats) -> NDArray[np.int8]:

@@ -48,7 +48,7 @@ class Offset:
         return _VERSION + bytes([self.lasting]) + self.direction.astype("<f4").tobytes()
 
     @classmethod
-    def from_bytes(cls, state: bytes) -> "Offset":
+    def from_bytes(cls, state: bytes) -> Offset:
         if state == _VERSION:
             return cls()
         if not state.startswith(_VERSION):

@@ -31,13 +31,13 @@ class Population:
 
     @staticmethod
     @cache
-    def default() -> "Population":
+    def default() -> Population:
         """Load the population that was fitted to LFW's training half."""
         with np.load(DEFAULT_PATH) as arrays:
             return Population(**{name: array.astype(np.float32) for name, array in arrays.items()})
 
     @classmethod
-    def fit(cls, descriptors: Floats, person: NDArray[np.generic]) -> "Population":
+    def fit(cls, descriptors: Floats, person: NDArray[np.generic]) -> Population:
         """Keep moments only, with enough noise that no one face can be subtracted out of them."""
         order = np.argsort(person, kind="stable")
         _, first, count = np.unique(person[order], return_index=True, return_counts=True)

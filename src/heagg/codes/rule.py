@@ -45,7 +45,7 @@ class Rule:
         return head + self.thresholds.astype(_THRESHOLD).tobytes()
 
     @classmethod
-    def from_bytes(cls, data: bytes) -> "Rule":
+    def from_bytes(cls, data: bytes) -> Rule:
         if data[:1] != bytes([_VERSION]):
             raise ProtocolError("the group's decision rule has an unknown version", "upgrade heagg")
         if len(data) < _HEAD.size or (len(data) - _HEAD.size) % _THRESHOLD.itemsize:

@@ -8,7 +8,6 @@ import subprocess
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import TypeAlias
 from urllib.parse import unquote
 
 from urllib3.exceptions import HTTPError
@@ -17,7 +16,7 @@ from urllib3.util import Url, make_headers, parse_url
 from heagg.client.transport import NETWORK_ERRORS, Request, Transport, root_cause
 from heagg.errors import HeaggError, InputError
 
-Lock: TypeAlias = Callable[[], None]
+type Lock = Callable[[], None]
 
 LOCK_SECONDS = 5
 _IS_POSIX = os.name == "posix"
@@ -34,7 +33,7 @@ class Command:
     seconds: float = LOCK_SECONDS
 
     @classmethod
-    def parse(cls, line: str) -> "Command":
+    def parse(cls, line: str) -> Command:
         try:  # on Windows a backslash is part of a path, and escapes nothing
             words = shlex.split(line if _IS_POSIX else line.replace("\\", "\\\\"))
         except ValueError as error:
@@ -65,7 +64,7 @@ class Command:
             raise LockError(f"the lock's command exited with {status}")
 
 
-def _stop(process: "subprocess.Popen[bytes]") -> None:
+def _stop(process: subprocess.Popen[bytes]) -> None:
     """With its children, which could open the door later. It gets a second to lock again."""
     if _IS_POSIX:
         os.killpg(process.pid, signal.SIGTERM)
@@ -86,7 +85,7 @@ class Relay:
     seconds: float = LOCK_SECONDS
 
     @classmethod
-    def parse(cls, url: str, method: str) -> "Relay":
+    def parse(cls, url: str, method: str) -> Relay:
         with suppress(HTTPError):
             address = parse_url(url)
             if address.scheme in ("http", "https") and address.host:

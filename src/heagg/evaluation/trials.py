@@ -48,7 +48,7 @@ class Visits:
     margin: NDArray[np.int32]  # the furthest above its code's threshold; from 0 up, accepted
 
     @classmethod
-    def joined(cls, parts: Sequence["Visits"]) -> "Visits":
+    def joined(cls, parts: Sequence[Visits]) -> Visits:
         return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
 

@@ -5,17 +5,13 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from copy import copy
-from typing import TypeAlias, TypeVar
 
 from heagg.errors import PhotoError
 
-Progress: TypeAlias = Callable[[int, int], None]
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+type Progress = Callable[[int, int], None]
 
 
-def map_photos(
+def map_photos[Item, Result](
     function: Callable[[Item], Result],
     photos: Iterable[Item],
     progress: Progress | None = None,

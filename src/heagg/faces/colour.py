@@ -44,7 +44,7 @@ def _narrowed(image: Image.Image) -> Image.Image:
 
 
 @lru_cache(maxsize=4)  # one camera's photos share a profile
-def _transform(profile: bytes, mode: str) -> "ImageCmsTransform | None":
+def _transform(profile: bytes, mode: str) -> ImageCmsTransform | None:
     from PIL import ImageCms
 
     # Like viewers, ignore a profile that is damaged or was left over from another mode.

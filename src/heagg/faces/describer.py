@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias, Union
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,7 +20,7 @@ from heagg.faces.vectors import NPY_MAGIC, Descriptor, parse_npy, unit_descripto
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-Source: TypeAlias = Union[str, os.PathLike[str], bytes, "Image", NDArray[Any]]
+type Source = str | os.PathLike[str] | bytes | Image | NDArray[Any]
 
 MAX_NPY_BYTES = 1_000_000
 

@@ -41,11 +41,11 @@ class DescriptorSet:
     def __len__(self) -> int:
         return len(self.descriptors)
 
-    def select(self, rows: NDArray[Any]) -> "DescriptorSet":
+    def select(self, rows: NDArray[Any]) -> DescriptorSet:
         """Give the rows that a mask or an array of indices picks."""
         return replace(self, **{name: column[rows] for name, column in self._columns().items()})
 
-    def without_test_part(self) -> "DescriptorSet":
+    def without_test_part(self) -> DescriptorSet:
         return self if self.test is None else self.select(~self.test)
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -55,7 +55,7 @@ class DescriptorSet:
         write_atomically(Path(path), file.getvalue())
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> "DescriptorSet":
+    def load(cls, path: str | os.PathLike[str]) -> DescriptorSet:
         try:
             with zipfile.ZipFile(path), np.load(path, allow_pickle=False) as archive:
                 arrays = dict(archive)

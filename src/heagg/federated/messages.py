@@ -1,6 +1,6 @@
 """What the coordinator and a site say to each other. protocols/federated.md specifies it."""
 
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 import msgspec
 import numpy as np
@@ -36,12 +36,10 @@ class Reply(Struct, frozen=True, forbid_unknown_fields=True):
     declined: bool = False
 
 
-_Message = TypeVar("_Message", Request, Reply)
-
 encode = msgspec.msgpack.encode
 
 
-def decode(data: bytes, kind: type[_Message]) -> _Message:
+def decode[Message: (Request, Reply)](data: bytes, kind: type[Message]) -> Message:
     try:
         return msgspec.msgpack.decode(data, type=kind)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:

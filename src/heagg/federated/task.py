@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 import msgspec
 import numpy as np
@@ -17,7 +17,6 @@ from heagg.protocol.keys import derive
 
 Vector = NDArray[np.float64]
 Say = Callable[[str, str], None]  # a kind of notice, such as "note", and its text
-_Trained = TypeVar("_Trained")
 
 
 @dataclass(frozen=True)
@@ -31,7 +30,7 @@ class Result:
 # For each step in turn, a program yields a function that makes the site's numbers, and gets the
 # result. The function is not called for a step that the site has missed or has been through before
 # a restart, so whatever all sites must agree on has to follow from the results alone.
-Program = Generator[Callable[[], ArrayLike], Result, _Trained]
+type Program[Trained] = Generator[Callable[[], ArrayLike], Result, Trained]
 
 
 @dataclass(frozen=True)

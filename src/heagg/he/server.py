@@ -42,7 +42,7 @@ def evaluate(shape: Shape, operands: Iterable[Operand], query: bytes) -> bytes:
     """The reply to a query, from one operand for each of the shape's blocks."""
     with open_bridge(seal_context(shape.scheme)) as bridge:
         evaluation = Evaluation(shape, bridge, query)
-        replies = map(evaluation.reply, _terms(shape, operands), shape.reply_rows)
+        replies = map(evaluation.reply, _terms(shape, operands), shape.reply_rows, strict=True)
         return pack_reply(shape, replies, query)
 
 

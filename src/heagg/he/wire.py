@@ -55,7 +55,7 @@ def reply_size(shape: Shape) -> int:
 def pack_query(shape: Shape, ciphertexts: Sequence[Seeded]) -> bytes:
     parts: list[bytes] = []
     for ciphertext in ciphertexts:
-        parts += map(pack_words, ciphertext.values, map(_width, shape.scheme.primes))
+        parts += map(pack_words, ciphertext.values, map(_width, shape.scheme.primes), strict=True)
         parts.append(ciphertext.seed)
     return b"".join(parts)
 

@@ -45,7 +45,7 @@ class Detector:
         self.score_crop(np.indices(shape).sum(axis=0).astype(np.uint8))
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> "Detector":
+    def load(cls, path: str | os.PathLike[str]) -> Detector:
         return cls(_read_network(Path(path)), str(path))
 
     @classmethod
@@ -55,7 +55,7 @@ class Detector:
         settings: DetectorSettings,
         notes: Mapping[str, str] = {},
         name: str = _NAME,
-    ) -> "Detector":
+    ) -> Detector:
         import onnx
 
         model = onnx.load_from_string(network)
@@ -65,7 +65,7 @@ class Detector:
         return cls(model.SerializeToString(), name)
 
     @classmethod
-    def plug_in(cls, path: str | os.PathLike[str], **settings: Any) -> "Detector":
+    def plug_in(cls, path: str | os.PathLike[str], **settings: Any) -> Detector:
         """Make a detector of any ONNX network, whose weights may lie in a file beside it."""
         import onnx
 
@@ -82,7 +82,7 @@ class Detector:
             raise ModelError(f"{path} is not a usable ONNX file: {_one_line(error)}") from None
         return cls.assemble(data, stated, name=str(path))
 
-    def at_threshold(self, threshold: float) -> "Detector":
+    def at_threshold(self, threshold: float) -> Detector:
         return self.assemble(self.data, msgspec.structs.replace(self.settings, threshold=threshold))
 
     def save(self, path: str | os.PathLike[str]) -> None:

@@ -30,7 +30,7 @@ class Presentations:
     refused: tuple[tuple[str, str], ...] = ()
 
     @classmethod
-    def listed(cls, live: Sequence[Path], spoofs: Sequence[Path]) -> "Presentations":
+    def listed(cls, live: Sequence[Path], spoofs: Sequence[Path]) -> Presentations:
         """Each path holds a folder for each person, and each of `spoofs` is a kind of attack."""
         rows: dict[Path, tuple[Path, str, str]] = {}
         for path, attack in [*((p, LIVE) for p in live), *((p, str(p)) for p in spoofs)]:
@@ -53,12 +53,12 @@ class Presentations:
     def live(self) -> NDArray[np.bool_]:
         return np.asarray(self.attack == LIVE)
 
-    def select(self, rows: NDArray[Any]) -> "Presentations":
+    def select(self, rows: NDArray[Any]) -> Presentations:
         return Presentations(self.values[rows], self.person[rows], self.attack[rows])
 
     def map(
         self, function: Callable[[Any], Any], progress: Progress | None = None
-    ) -> "Presentations":
+    ) -> Presentations:
         """Replace each path, on every core, and set aside the photos that are refused."""
         results = map_photos(function, self.values, progress)
         kept = np.array([not isinstance(result, PhotoError) for result in results])

@@ -6,7 +6,6 @@ and a thousand photos take no more memory than a few.
 
 import threading
 from collections.abc import Callable, Mapping
-from typing import TypeVar
 
 import numpy as np
 
@@ -19,8 +18,6 @@ from heagg.pages.dropped import Dropped
 from heagg.pages.site import Call, Page
 from heagg.protocol.encoding import Record
 from heagg.protocol.http import parse_json
-
-T = TypeVar("T")
 
 
 class _Group(Record, frozen=True):
@@ -49,7 +46,7 @@ class _Console:
         self._admin, self._turn = admin, threading.Lock()
         self._describers: dict[str, Describer] = {}  # until the page next refreshes its groups
 
-    def call(self, kind: type[T], answer: Callable[[T], object]) -> Call:
+    def call[T](self, kind: type[T], answer: Callable[[T], object]) -> Call:
         def parsed(query: Mapping[str, str], body: bytes) -> object:
             request = parse_json(kind, body, "the request")
             with self._turn:

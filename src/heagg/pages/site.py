@@ -73,7 +73,7 @@ class Site:
     secret: str = field(default_factory=lambda: secrets.token_urlsafe(32), repr=False)
 
     @classmethod
-    def of(cls, page: Page, host: str) -> "Site":
+    def of(cls, page: Page, host: str) -> Site:
         routes = [_file("/", f"{page.name}.html", "text/html")]
         for file in (files(__package__) / "static").iterdir():
             if kind := _TYPES.get(PurePath(file.name).suffix):

@@ -1,7 +1,7 @@
 """Every record is a version byte, then MessagePack."""
 
 import hashlib
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 import msgspec
 from msgspec import Meta
@@ -21,8 +21,6 @@ Version = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 Bytes16 = Annotated[bytes, Meta(min_length=16, max_length=16)]
 Bytes32 = Annotated[bytes, Meta(min_length=32, max_length=32)]
 
-T = TypeVar("T")
-
 
 class Record(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """The base of everything that is stored or sent."""
@@ -32,7 +30,7 @@ def pack(record: object) -> bytes:
     return FORMAT + msgspec.msgpack.encode(record)
 
 
-def unpack(kind: type[T], data: bytes, what: str) -> T:
+def unpack[T](kind: type[T], data: bytes, what: str) -> T:
     if data[:1] != FORMAT:
         raise ProtocolError(f"{what} is damaged, or comes from a newer release of heagg")
     try:
@@ -41,7 +39,7 @@ def unpack(kind: type[T], data: bytes, what: str) -> T:
         raise ProtocolError(f"{what} is malformed: {error}") from None
 
 
-def checked(record: T) -> T:
+def checked[T](record: T) -> T:
     """Hold a record made from a user's values to the limits that its reader will enforce."""
     try:
         return msgspec.convert(msgspec.to_builtins(record), type(record))
@@ -49,7 +47,7 @@ def checked(record: T) -> T:
         raise InputError(f"a setting is out of range: {error}") from None
 
 
-def unpack_unverified(kind: type[T], signed: bytes, what: str) -> T:
+def unpack_unverified[T](kind: type[T], signed: bytes, what: str) -> T:
     """Read a signed record without checking its signature, as the keyless server does."""
     return unpack(kind, signed[:-SIGNATURE_BYTES], what)
 

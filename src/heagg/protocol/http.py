@@ -1,7 +1,6 @@
 """What the HTTP server and its client must agree on, beyond protocols/openapi.json's routes."""
 
 import ipaddress
-from typing import TypeVar
 
 import msgspec
 
@@ -28,8 +27,6 @@ REFUSALS: dict[str, tuple[type[errors.HeaggError], int]] = {
     "unavailable": (errors.UnavailableError, 503),
 }
 
-T = TypeVar("T")
-
 
 class Refusal(Record, frozen=True):
     """The JSON body of every error."""
@@ -47,7 +44,7 @@ def query_seconds(size: int) -> float:
     return BULK_SECONDS if size > LARGE_QUERY_BYTES else QUICK_SECONDS
 
 
-def parse_json(kind: type[T], data: bytes, what: str) -> T:
+def parse_json[T](kind: type[T], data: bytes, what: str) -> T:
     try:
         return msgspec.json.decode(data, type=kind)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:

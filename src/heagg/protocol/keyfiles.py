@@ -2,7 +2,7 @@
 
 import os
 import unicodedata
-from typing import Literal, TypeVar
+from typing import Literal
 
 import msgspec
 from cryptography.hazmat.primitives.kdf.scrypt import Scrypt
@@ -22,7 +22,7 @@ class AdminKeyFile(Record, frozen=True):
     salt: Bytes16 | None = None
 
     @classmethod
-    def holding(cls, key: AdminKey, passphrase: str | None = None) -> "AdminKeyFile":
+    def holding(cls, key: AdminKey, passphrase: str | None = None) -> AdminKeyFile:
         if not passphrase:
             return cls("heagg admin key 1", key.public, key.secret)
         salt = os.urandom(16)
@@ -65,14 +65,13 @@ class TerminalFile(Record, frozen=True):
         return f"TerminalFile({self.name!r})"
 
 
-KeyFile = TypeVar("KeyFile", AdminKeyFile, TerminalFile)
-
-
-def write_key_file(contents: KeyFile) -> bytes:
+def write_key_file[KeyFile: (AdminKeyFile, TerminalFile)](contents: KeyFile) -> bytes:
     return msgspec.json.format(msgspec.json.encode(contents)) + b"\n"
 
 
-def read_key_file(kind: type[KeyFile], data: bytes, name: object) -> KeyFile:
+def read_key_file[KeyFile: (AdminKeyFile, TerminalFile)](
+    kind: type[KeyFile], data: bytes, name: object
+) -> KeyFile:
     try:
         return msgspec.json.decode(unicode_text(data), type=kind)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:

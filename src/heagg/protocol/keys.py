@@ -3,7 +3,6 @@
 import os
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TypeVar
 
 from cryptography.exceptions import InvalidSignature, InvalidTag
 from cryptography.hazmat.primitives import hashes, hpke
@@ -22,8 +21,6 @@ _NONCE_BYTES = 12
 _HPKE = hpke.Suite(hpke.KEM.X25519, hpke.KDF.HKDF_SHA256, hpke.AEAD.AES_256_GCM)
 _SIGNED_AS = {Header: "header", Directory: "directory"}
 
-Signed = TypeVar("Signed", Header, Directory)
-
 
 def _label(purpose: str, context: bytes) -> bytes:
     return b"heagg 1 " + purpose.encode() + b"\0" + context
@@ -41,11 +38,13 @@ def seal(key: bytes, plaintext: bytes) -> bytes:
 def unseal(key: bytes, sealed: bytes, what: str) -> bytes:
     try:
         return AESGCM(key).decrypt(sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], None)
-    except (InvalidTag, ValueError):
+    except InvalidTag, ValueError:
         raise ProtocolError(f"{what} is damaged, or was sealed under another key") from None
 
 
-def verify(admin_public: bytes, kind: type[Signed], signed: bytes, what: str) -> Signed:
+def verify[Signed: (Header, Directory)](
+    admin_public: bytes, kind: type[Signed], signed: bytes, what: str
+) -> Signed:
     """Parse a signed record, only after checking that the administrator signed it as such."""
     body, signature = signed[:-SIGNATURE_BYTES], signed[-SIGNATURE_BYTES:]
     try:

@@ -24,7 +24,7 @@ class BlockSecrets:
     @classmethod
     def derive(
         cls, mask_key: bytes, nonce: bytes, codes: int, bits: int, protection: Protection
-    ) -> "BlockSecrets":
+    ) -> BlockSecrets:
         masked = CHECK_ROWS + (codes if protection == "masked" else 0)
         masks = _uniform(derive(mask_key, "masks", nonce), masked * bits, MODULUS)
         masks -= np.uint16(LARGEST)

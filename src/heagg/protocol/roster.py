@@ -1,7 +1,6 @@
 """What only the administrator can read: the members, and how the group was set up."""
 
 from collections.abc import Sequence
-from typing import TypeVar
 
 import numpy as np
 
@@ -11,8 +10,6 @@ from heagg.protocol.keys import derive, seal, unseal
 
 _SMALLEST_PADDING = 2**14
 _LENGTH_BYTES = 4
-
-T = TypeVar("T")
 
 
 class GroupSettings(Record, frozen=True):
@@ -57,7 +54,7 @@ def _seal_padded(key: bytes, record: object) -> bytes:
     return seal(key, framed.ljust(size, b"\0"))
 
 
-def _open_padded(key: bytes, sealed: bytes, kind: type[T], what: str) -> T:
+def _open_padded[T](key: bytes, sealed: bytes, kind: type[T], what: str) -> T:
     framed = unseal(key, sealed, what)
     length = int.from_bytes(framed[:_LENGTH_BYTES], "little")
     return unpack(kind, framed[_LENGTH_BYTES : _LENGTH_BYTES + length], what)

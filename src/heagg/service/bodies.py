@@ -18,7 +18,7 @@ async def read_body(request: Request, limit: int, seconds: float) -> bytes:
                 parts.append(part)
                 if (size := size + len(part)) > limit:
                     raise too_large
-    except (TimeoutError, ClientDisconnect):
+    except TimeoutError, ClientDisconnect:
         raise InputError(f"the request did not arrive whole within {seconds} s") from None
     return b"".join(parts)
 

@@ -88,7 +88,7 @@ def _check_certificate(certificate: Path | None, key: Path | None) -> None:
         ) from None
 
 
-def _worker() -> "FastAPI":
+def _worker() -> FastAPI:
     from heagg.service.app import create_app  # only now does Prometheus have its folder
 
     if parent := multiprocessing.parent_process():
@@ -97,7 +97,7 @@ def _worker() -> "FastAPI":
     return create_app(Service(Database(database_location(home_folder())), cache))
 
 
-def _stop_after(parent: "BaseProcess") -> None:
+def _stop_after(parent: BaseProcess) -> None:
     """Stop this worker when its parent dies, or it would keep the port."""
     parent.join()
     os.kill(os.getpid(), signal.SIGTERM)

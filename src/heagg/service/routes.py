@@ -1,7 +1,7 @@
 """The /v1 routes. Each hands its request to the `Service` of its caller, which checks access."""
 
 from collections.abc import Callable
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import msgspec
 from fastapi import APIRouter, Depends, Path, Query, Response
@@ -20,8 +20,6 @@ _JSON_TYPES = (list[Listing], list[Token], list[Event], NewToken, Refusal)
 _JSON_SCHEMAS, COMPONENTS = msgspec.json.schema_components(
     _JSON_TYPES, ref_template="#/components/schemas/{name}"
 )
-
-T = TypeVar("T")
 
 
 async def _service(admitted: Annotated[Admitted, Depends(admit)]) -> Service:
@@ -52,7 +50,9 @@ router = APIRouter(
 )
 
 
-def _route(method: str, path: str, takes: object = None, gives: object = None) -> Callable[[T], T]:
+def _route[T](
+    method: str, path: str, takes: object = None, gives: object = None
+) -> Callable[[T], T]:
     """Describe bodies that FastAPI does not parse: they are read after the token is checked."""
     taken, given = (
         {} if k is None else _BYTES if k is bytes else _json_content(k) for k in (takes, gives)

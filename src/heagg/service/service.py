@@ -33,7 +33,7 @@ class Service:
     cache: Cache = field(default_factory=Cache)
     caller: Caller = field(default_factory=Caller)
 
-    def authenticate(self, secret: str | None) -> "Service":
+    def authenticate(self, secret: str | None) -> Service:
         """The same service, limited to what this token allows."""
         token = access.find_token(self.database, hash_token(secret)) if secret else None
         if token is None:

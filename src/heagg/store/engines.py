@@ -20,7 +20,7 @@ _POSTGRESQL_DEFAULTS = {
     "keepalives_interval": "1",
 }
 
-_engines: "weakref.WeakSet[sa.Engine]" = weakref.WeakSet()
+_engines: weakref.WeakSet[sa.Engine] = weakref.WeakSet()
 
 
 def open_engine(location: Path | str) -> sa.Engine:
@@ -35,7 +35,7 @@ def _url(location: Path | str) -> sa.URL:
         return sa.URL.create("sqlite", database=str(location))
     try:
         url = sa.make_url(location)
-    except (SQLAlchemyError, ValueError):
+    except SQLAlchemyError, ValueError:
         raise InputError("the database URL cannot be parsed") from None
     if url.get_backend_name() in ("postgres", "postgresql"):
         return url.set(drivername="postgresql+psycopg")

@@ -28,7 +28,7 @@ class StaleGroupsError(ConflictError):
         super().__init__("the group keeps changing, or its store is damaged", "try again")
         self.signed_headers = signed_headers
 
-    def __reduce__(self) -> tuple[type["StaleGroupsError"], tuple[object, ...]]:
+    def __reduce__(self) -> tuple[type[StaleGroupsError], tuple[object, ...]]:
         return type(self), (self.signed_headers,)
 
 

@@ -17,7 +17,7 @@ _HINT = "choose the detector again with `heagg liveness use`"
 
 
 def describe_if_live(
-    describer: Describer, photo: Source, detector: "Detector | None"
+    describer: Describer, photo: Source, detector: Detector | None
 ) -> Descriptor | None:
     """The descriptor of the very face that was judged, or None for a spoof."""
     if detector is None:
@@ -27,7 +27,7 @@ def describe_if_live(
     return describer.describe_aligned(aligned) if is_live else None
 
 
-def use_detector(detector: "Detector | None", home: PathLike | None = None) -> None:
+def use_detector(detector: Detector | None, home: PathLike | None = None) -> None:
     """Keep a copy for every terminal opened in `home` from now on. None turns the check off."""
     place = Home.at(home)
     with place.locked():
@@ -42,13 +42,13 @@ def use_detector(detector: "Detector | None", home: PathLike | None = None) -> N
             path.unlink()
 
 
-def detector_in_use(home: PathLike | None = None) -> "Detector | None":
+def detector_in_use(home: PathLike | None = None) -> Detector | None:
     place = Home.at(home)
     sha256 = place.detector_hash()
     return None if sha256 is None else kept_detector(place, sha256)
 
 
-def kept_detector(home: Home, sha256: str) -> "Detector":
+def kept_detector(home: Home, sha256: str) -> Detector:
     from heagg.liveness import Detector
 
     if not re.fullmatch("[0-9a-f]{64}", sha256):

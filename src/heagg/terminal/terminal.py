@@ -48,13 +48,13 @@ class Terminal:
         server: str | None = None,
         token: str | None = None,
         passphrase: Passphrase = None,
-    ) -> "Terminal":
+    ) -> Terminal:
         """The terminal installed in `home`, or else the one of the administrator's own machine."""
         installed = Home.at(home).terminal_file()
         return cls(connect(home, server, token, installed), passphrase)
 
     @classmethod
-    def install(cls, file: PathLike, home: PathLike | None = None) -> "Terminal":
+    def install(cls, file: PathLike, home: PathLike | None = None) -> Terminal:
         """Make this machine the terminal that `Admin.terminals.add` wrote `file` for."""
         contents = load_key_file(TerminalFile, Path(file))
         connection = connect(home, contents.server, contents.token, contents)
@@ -64,7 +64,7 @@ class Terminal:
         connection.history.remember(contents.versions)
         return cls(connection)
 
-    def __reduce__(self) -> tuple[type["Terminal"], tuple[Connection, Passphrase]]:
+    def __reduce__(self) -> tuple[type[Terminal], tuple[Connection, Passphrase]]:
         return Terminal, (self._connection, self._passphrase)
 
     @property
@@ -73,7 +73,7 @@ class Terminal:
         return self._detector_hash is not None
 
     @cached_property
-    def _detector(self) -> "Detector | None":
+    def _detector(self) -> Detector | None:
         if self._detector_hash is None:
             return None
         return kept_detector(self._connection.home, self._detector_hash)

@@ -1,6 +1,6 @@
 """One face at a terminal, on its way from a photo to a query."""
 
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,11 +14,11 @@ from heagg.terminal.spoof_check import describe_if_live
 if TYPE_CHECKING:
     from heagg.liveness import Detector
 
-Query: TypeAlias = NDArray[np.int8] | None  # a spoof gets none
+type Query = NDArray[np.int8] | None  # a spoof gets none
 
 
 class Visit:
-    def __init__(self, photo: Source, detector: "Detector | None") -> None:
+    def __init__(self, photo: Source, detector: Detector | None) -> None:
         self.photo, self.meter, self._detector = photo, CostMeter(), detector
         self.refusal: PhotoError | None = None  # found early, and raised in its turn
         self._queries: dict[bytes, Query] = {}

@@ -80,7 +80,7 @@ class GroupSampler:
         self._people = groups * members_per_code
 
     @classmethod
-    def of(cls, people: DescriptorSet, batch: int, members_per_code: int) -> "GroupSampler":
+    def of(cls, people: DescriptorSet, batch: int, members_per_code: int) -> GroupSampler:
         return cls(people.descriptors.__getitem__, people.person, batch, members_per_code)
 
     def __call__(self, rng: np.random.Generator) -> Groups:

@@ -33,7 +33,7 @@ class Cohort:
     within: Floats
 
     @classmethod
-    def default(cls) -> "Cohort":
+    def default(cls) -> Cohort:
         people = Population.default()
         return cls(people.mean, people.within.T @ people.within)
 
@@ -50,21 +50,21 @@ class Profile(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
         return "Profile(...)"
 
     @classmethod
-    def fit(cls, faces: Floats, cohort: Cohort | None = None) -> "Profile":
+    def fit(cls, faces: Floats, cohort: Cohort | None = None) -> Profile:
         """Fisher's discriminant: it discounts the ways in which one person's photos differ."""
         cohort = cohort or Cohort.default()
         within = cohort.within + _RIDGE * np.eye(DIMENSION)
         return cls.along(np.linalg.solve(within, faces.mean(axis=0) - cohort.mean), cohort)
 
     @classmethod
-    def along(cls, direction: Floats, cohort: Cohort) -> "Profile":
+    def along(cls, direction: Floats, cohort: Cohort) -> Profile:
         between = Population.default().between
         spread = direction @ (cohort.within + between.T @ between) @ direction
         weights = direction / math.sqrt(spread)
         return cls(weights=weights.tolist(), offset=float(weights @ cohort.mean))
 
     @classmethod
-    def load(cls, path: Path) -> "Profile":
+    def load(cls, path: Path) -> Profile:
         try:
             with path.open("rb") as file:
                 profile = msgspec.json.decode(file.read(_MAX_BYTES), type=cls)

@@ -41,7 +41,7 @@ def optimised(model: Model, codes: Floats, start: Floats, population: Floats, st
         torch.split(torch.tensor(each), _BATCH)
         for each in (np.sign(codes).astype(np.float32), start)
     )
-    guesses = torch.cat(list(map(descend, *batches))).numpy()
+    guesses = torch.cat(list(map(descend, *batches, strict=True))).numpy()
     likelier = turned(guesses, population)
     before, after = ((model.codes(each) * codes > 0).mean() for each in (guesses, likelier))
     return likelier if before - after < _SAME_FIT else guesses

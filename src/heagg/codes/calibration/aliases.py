@@ -42,7 +42,7 @@ class _Cluster(NamedTuple):
     link: float  # the mean cosine between its two parts
     core: float  # the higher of their means
 
-    def joined(self, other: "_Cluster", link: float) -> "_Cluster":
+    def joined(self, other: _Cluster, link: float) -> _Cluster:
         names = self.names + other.names
         total = sum(part.mean * math.comb(len(part.names), 2) for part in (self, other))
         total += link * len(self.names) * len(other.names)

@@ -43,7 +43,7 @@ def fit_rule(model: Model, layout: Layout, far: float) -> Rule:
     crowding = np.maximum(measure_crowding(model, layout, likeness, first), cliques)
     crowding = _CROWDING_STEP ** np.ceil(np.log(crowding) / math.log(_CROWDING_STEP))
     fills = distinct_fills(model, layout, first)
-    thresholds = np.array(list(map(threshold_of, fills, *crowding.T.tolist())))
+    thresholds = np.array(list(map(threshold_of, fills, *crowding.T.tolist(), strict=True)))
     if not model.network.group_offset and len(layout.codes) > 1:
         thresholds = _rehearsed(model, layout, likeness, first, thresholds)
     scale = min(max(1, round(calibration.responses[0].noise)), MAX_QUERY_NORM)

@@ -31,10 +31,10 @@ class Face:
         """The side of a square with the area of the box."""
         return float(np.sqrt(np.prod(self.corners[1] - self.corners[0])))
 
-    def moved(self, scale: Points | float, shift: Points | float = 0) -> "Face":
+    def moved(self, scale: Points | float, shift: Points | float = 0) -> Face:
         return Face(self.corners * scale + shift, self.landmarks * scale + shift, self.confidence)
 
-    def turned_right(self, width: int) -> "Face":
+    def turned_right(self, width: int) -> Face:
         """Its place once the image is given a quarter turn to the right, and so has this width."""
         corners, landmarks = (
             points[:, ::-1] * (-1, 1) + (width, 0) for points in (self.corners, self.landmarks)
@@ -45,7 +45,7 @@ class Face:
         sides = np.minimum(self.corners[1], corners[1]) - np.maximum(self.corners[0], corners[0])
         return float(np.prod(sides.clip(min=0)))
 
-    def overlap(self, other: "Face") -> float:
+    def overlap(self, other: Face) -> float:
         """Intersection over union."""
         shared = self.area_within(other.corners)
         return shared / (self.size**2 + other.size**2 - shared)

@@ -21,7 +21,7 @@ class SitePeople:
     held: DescriptorSet
 
     @classmethod
-    def of(cls, people: DescriptorSet, seed: int = 0) -> "SitePeople":
+    def of(cls, people: DescriptorSet, seed: int = 0) -> SitePeople:
         rows = held_for_judging(people.person, seed)
         return cls(people.select(~rows), people.select(rows))
 

@@ -35,7 +35,7 @@ class Crops:
     size: int
 
     @classmethod
-    def plan(cls, photos: Path, cache: Path, size: int) -> "Crops":
+    def plan(cls, photos: Path, cache: Path, size: int) -> Crops:
         rows = labelled_photos(photos)
         names = [stamp(photo) for photo, _ in rows]
         return cls(
@@ -45,7 +45,7 @@ class Crops:
             size,
         )
 
-    def select(self, rows: NDArray[Any]) -> "Crops":
+    def select(self, rows: NDArray[Any]) -> Crops:
         return Crops(self.photo[rows], self.person[rows], self.crop[rows], self.size)
 
     def align(self, progress: Progress) -> list[InputError]:
@@ -56,7 +56,7 @@ class Crops:
         results = map_photos(lambda photo: self._write(photo, missing[photo]), missing, progress)
         return [error for error in results if error]
 
-    def aligned(self) -> "Crops":
+    def aligned(self) -> Crops:
         return self.select(np.array([crop.exists() for crop in self.crop], dtype=bool))
 
     def load(self, rows: NDArray[np.intp]) -> NDArray[np.uint8]:

@@ -46,7 +46,7 @@ class Scores:
     person: NDArray[np.intp]
 
     @classmethod
-    def draw(cls, scorer: Scorer, people: DescriptorSet, members_per_code: int) -> "Scores":
+    def draw(cls, scorer: Scorer, people: DescriptorSet, members_per_code: int) -> Scores:
         """Every scorer meets the same groups and photos, so differences are the scorers' own."""
         _, person = np.unique(people.person, return_inverse=True)
         rows = GroupSampler(np.asarray, person, _PEOPLE_IN_A_ROUND, members_per_code)

@@ -60,7 +60,7 @@ class Variant:
         fit(task, source, settings.schedule)
         return head_scorer(head, self.binary)
 
-    def tuned(self, people: DescriptorSet, steps: int) -> "Variant":
+    def tuned(self, people: DescriptorSet, steps: int) -> Variant:
         """Try each setting in turn, training on one half of `people` and judging on the other."""
         rows = hold_out(people.person, 0.5, 2 * self.members_per_code, seed=0)
         training, judging = people.select(~rows), people.select(rows)
@@ -77,7 +77,7 @@ class Variant:
             best = max((replace(best, **change) for change in changes), key=merit)
         return best
 
-    def widened(self, bits: int) -> "Variant":
+    def widened(self, bits: int) -> Variant:
         """A wider orthogonal matrix has smaller entries, so its rate shrinks with them."""
         rate = self.learning_rate * (self.bits / bits) ** 0.5
         return replace(self, bits=bits, learning_rate=rate)

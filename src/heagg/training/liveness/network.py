@@ -137,7 +137,7 @@ def trained_judge(detector: Detector) -> Judge:
     judge = Judge()
     try:
         judge.load_state_dict(safetensors.torch.load(base64.b64decode(detector.notes[_WEIGHTS])))
-    except (KeyError, ValueError, RuntimeError, safetensors.SafetensorError):
+    except KeyError, ValueError, RuntimeError, safetensors.SafetensorError:
         raise ModelError(
             f"{detector.name} does not hold the weights of a detector that heagg trained",
             "`heagg liveness calibrate` fits the threshold of any detector to a camera",

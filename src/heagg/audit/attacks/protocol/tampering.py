@@ -70,7 +70,7 @@ def _outcome(terminal: Terminal, face: Floats, scheme: SchemeName, honest: Decis
     except ProtocolError:
         terminal.clear_failed_checks()
         return "refused"
-    except (RuntimeError, ValueError):  # SEAL's own errors, which no caller expects
+    except RuntimeError, ValueError:  # SEAL's own errors, which no caller expects
         return "crashed"
     if np.array_equal(decision.inner_products, honest.inner_products):
         return "same"
