@@ -10,7 +10,6 @@ from heagg.errors import InputError
 from heagg.files import home_folder, write_atomically
 from heagg.protocol.keyfiles import (
     AdminKeyFile,
-    KeyFile,
     TerminalFile,
     read_key_file,
     write_key_file,
@@ -62,12 +61,14 @@ class Home:
             return None
         return path.read_text("latin-1").strip()
 
-    def save(self, contents: KeyFile) -> None:
+    def save(self, contents: AdminKeyFile | TerminalFile) -> None:
         name = "admin.key" if isinstance(contents, AdminKeyFile) else "terminal.key"
         write_atomically(self.file(name), write_key_file(contents))
 
 
-def load_key_file(kind: type[KeyFile], path: Path) -> KeyFile:
+def load_key_file[KeyFile: (AdminKeyFile, TerminalFile)](
+    kind: type[KeyFile], path: Path
+) -> KeyFile:
     try:
         with path.open("rb") as file:
             return read_key_file(kind, file.read(_MAX_KEY_FILE_BYTES), path)
