@@ -183,11 +183,11 @@ def of_any_name(key, _name, signed):
     ("defence", "stand_in", "plots"),
     [
         ("protocol.terminal.verify", unverified, ["downgrade"]),
-        ("client.repository.verify", unverified, ["own terminal"]),
-        ("client.connection.open_header", of_any_name, ["Another group's"]),
+        ("admin.repository.verify", unverified, ["own terminal"]),
+        ("client.headers.open_header", of_any_name, ["Another group's"]),
         ("client.history.VersionHistory.version", lambda *_: 0, ["rolled back"]),
-        ("client.scorer.time", SimpleNamespace(time=lambda: 0), ["expired"]),
-        ("client.repository.Repository.refuse_hidden", lambda *_: None, ["missed by", "made anew"]),
+        ("terminal.scorer.time", SimpleNamespace(time=lambda: 0), ["expired"]),
+        ("admin.repository.Repository.refuse_hidden", lambda *_: None, ["missed by", "made anew"]),
     ],
     ids=["signed header", "signed directory", "name", "versions seen", "expiry", "groups seen"],
 )

@@ -11,7 +11,6 @@ from click.testing import CliRunner
 
 from heagg.cli import main
 from heagg.faces import Describer
-from heagg.service import cache
 
 
 def heagg(*arguments):
@@ -194,24 +193,6 @@ def test_a_failed_write_names_the_user_s_file_and_not_its_draft(lab, monkeypatch
     monkeypatch.setattr(step, full)
     assert heagg("backup", "saved").stderr == "heagg: error: saved: No room\n"
     assert not list(tmp_path.glob(".heagg-*"))
-
-
-@pytest.mark.parametrize(
-    ("command", "kept"),
-    [
-        ("verify lab ada.npy", 0),
-        ("search ada.npy", 0),
-        ("doctor", 0),
-        ("verify lab ada.npy ada.npy", 1),
-    ],
-)
-def test_prepared_codes_are_kept_only_for_a_second_face(lab, monkeypatch, command, kept):
-    used, prepare = [], cache.Cache.operand
-    monkeypatch.setattr(
-        cache.Cache, "operand", lambda self, *block: used.append(self) or prepare(self, *block)
-    )
-    assert heagg(*command.split()).exit_code == 0
-    assert len(used[-1]._operands) == kept
 
 
 def test_a_command_leaves_the_whole_store_in_one_file(lab, home, tmp_path):

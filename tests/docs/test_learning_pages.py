@@ -99,7 +99,9 @@ def run(words):
         case ["heagg", *rest]:
             command = main
         case ["python", "-m", module, *rest]:
-            command = importlib.import_module(module).main
+            found = importlib.import_module(module)
+            is_package = hasattr(found, "__path__") and not hasattr(found, "main")
+            command = (importlib.import_module(f"{module}.__main__") if is_package else found).main
         case ["tensorboard", *rest]:
             return finish(start("tensorboard.main", *rest))
         case ["torchrun", "--nproc-per-node", _, *rest]:

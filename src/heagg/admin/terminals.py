@@ -9,6 +9,7 @@ import msgspec
 from heagg.admin.group import recipients
 from heagg.admin.repository import Repository, for_each_group, next_version
 from heagg.admin.tokens import new_secret
+from heagg.client.configuration import configured_certificates
 from heagg.client.home import PathLike
 from heagg.client.locations import HttpServer
 from heagg.errors import AccessError, InputError, NotFoundError, no_such_group
@@ -65,7 +66,9 @@ class Terminals:
             "heagg terminal 1",
             name,
             url,
-            location.certificates if isinstance(location, HttpServer) else None,
+            location.certificates
+            if isinstance(location, HttpServer)
+            else configured_certificates(),
             token,
             key.secret,
             key.admin_public,

@@ -22,10 +22,9 @@ def connect(
     terminal: TerminalFile | None = None,
 ) -> Connection:
     """Connect to the server that the first of those three names, or else to the local store."""
-    folder, authority = Home.at(home), os.environ.get("HEAGG_CA")
+    folder, certificates = Home.at(home), configured_certificates()
     url = url or os.environ.get("HEAGG_SERVER")
     token = token or os.environ.get("HEAGG_TOKEN")
-    certificates = _certificates_in(Path(authority)) if authority else None
     if terminal:
         url, token = url or terminal.server, token or terminal.token
         certificates = certificates or terminal.server_certificates
@@ -52,10 +51,12 @@ def _has_moved_to_a_server(local: Connection) -> bool:
     return any(each.version < served.get(each.name, 0) for each in local.listings())
 
 
-def _certificates_in(path: Path) -> str:
-    """Read a file's certificates alone: it may hold the server's key too, and doors get a copy."""
+def configured_certificates() -> str | None:
+    """Read HEAGG_CA's certificates alone: it may hold the server's key, and doors get a copy."""
+    if not (path := os.environ.get("HEAGG_CA")):
+        return None
     try:
-        text = unicode_text(path.read_bytes(), errors="replace")
+        text = unicode_text(Path(path).read_bytes(), errors="replace")
     except OSError as error:
         raise InputError(f"HEAGG_CA names {path}, which cannot be read: {error.strerror}") from None
     return "".join(f"{block}\n" for block in _CERTIFICATE.findall(text))

@@ -131,7 +131,7 @@ class Transport:
             release_conn=True,
             preload_content=False,
         )
-        return response.status, response.data
+        return response.status, response.data or b""  # urllib3 gives None for an empty body
 
     def _new_pool(self) -> HTTPConnectionPool:
         tls = {"ssl_context": self._tls} if self._tls else {}
