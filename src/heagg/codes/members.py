@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from heagg.codes.network import Floats, unit
 from heagg.codes.offset import Offset
 from heagg.errors import InputError
+from heagg.people.details import Details
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -17,6 +19,10 @@ class Member:
 
     name: str
     descriptors: Floats = field(repr=False)
+    details: Details = field(default=Details(), repr=False)
+
+    def with_details(self, **changes: object) -> Member:
+        return Member(self.name, self.descriptors, replace(self.details, **changes))
 
 
 @dataclass(frozen=True)

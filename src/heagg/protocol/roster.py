@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from heagg.codes import Member
+from heagg.people.details import Details
 from heagg.protocol.encoding import Record, pack, unpack
 from heagg.protocol.keys import derive, seal, unseal
 
@@ -12,11 +13,19 @@ _SMALLEST_PADDING = 2**14
 _LENGTH_BYTES = 4
 
 
-class GroupSettings(Record, frozen=True):
+class _Row(Record, frozen=True, array_like=True, omit_defaults=True):
+    name: str
+    descriptors: bytes
+    details: Details = Details()
+
+
+class GroupSettings(Record, frozen=True, omit_defaults=True):
     far: float
     members_per_code: int
     valid_seconds: int | None
     layout_state: bytes
+    time_zone: str = ""  # of the members' schedules
+    kept_out: frozenset[frozenset[bytes]] = frozenset()  # keyed hashes, for each erased person
 
 
 def seal_settings(roster_key: bytes, settings: GroupSettings) -> bytes:
@@ -30,7 +39,10 @@ def open_settings(roster_key: bytes, sealed: bytes) -> GroupSettings:
 
 
 def seal_members(roster_key: bytes, nonce: bytes, codes: Sequence[Sequence[Member]]) -> bytes:
-    rows = [[(m.name, m.descriptors.astype("<f4").tobytes()) for m in code] for code in codes]
+    rows = [
+        [_Row(m.name, m.descriptors.astype("<f4").tobytes(), m.details) for m in code]
+        for code in codes
+    ]
     return _seal_padded(derive(roster_key, "members", nonce), rows)
 
 
@@ -40,9 +52,10 @@ def open_members(
     key = derive(roster_key, "members", nonce)
     return [
         tuple(
-            Member(name, np.frombuffer(data, "<f4").reshape(-1, dimension)) for name, data in code
+            Member(r.name, np.frombuffer(r.descriptors, "<f4").reshape(-1, dimension), r.details)
+            for r in code
         )
-        for code in _open_padded(key, sealed, list[list[tuple[str, bytes]]], "the roster")
+        for code in _open_padded(key, sealed, list[list[_Row]], "the roster")
     ]
 
 

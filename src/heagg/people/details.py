@@ -1,0 +1,28 @@
+"""What a roster holds on a member, beside their name and descriptors."""
+
+from datetime import date
+
+import msgspec
+
+type Hours = tuple[tuple[int, int], ...]  # spans, in minutes from the start of Monday
+
+
+class Schedule(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """When a member is let in. Both dates are included, and None sets no limit.
+
+    A terminal closes whole codes, so only members with equal schedules may share one.
+    """
+
+    start: date | None = None
+    until: date | None = None
+    hours: Hours | None = None
+
+
+class Details(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """Every field needs a default, which is what a roster from before that field gives."""
+
+    id: str | None = None
+    since: int | None = None  # when they joined the group, in Unix time
+    schedule: Schedule = Schedule()
+    photo_hashes: frozenset[bytes] = frozenset()  # so that an unchanged file is not described again
+    is_lookalike: bool = False  # the administrator vouched for a face that another member shares
