@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from heagg.codes import Outcome, Rule, arrange, fit_rule
+from heagg.codes import Outcome, Probe, Rule, arrange, fit_rule
 from heagg.errors import InputError, ProtocolError
 from tests.codes.groups import members_of
 
@@ -15,22 +15,26 @@ def test_the_protocol_s_worked_example():
     rule = Rule.from_bytes(VECTOR)
     assert (rule.bits, rule.scale, rule.thresholds.tolist()) == (8192, 72, [580, 500])
     assert rule.to_bytes() == VECTOR
-    assert rule.decide([600, 572], QUERY) == Outcome(True, pytest.approx(0.731059), 572)
-    assert rule.decide([579, 0], QUERY) == Outcome(False, pytest.approx(0.496528), 579)
+    assert rule.decide([600, 572], rule.cutoffs(Probe(QUERY))) == Outcome(
+        True, pytest.approx(0.731059), 572
+    )
+    assert rule.decide([579, 0], rule.cutoffs(Probe(QUERY))) == Outcome(
+        False, pytest.approx(0.496528), 579
+    )
 
 
 @given(st.integers(-32_759, 32_759), st.integers(-2, 2), st.integers(1, 65_535))
 def test_a_score_of_a_half_or_more_means_accepted(far_off, near, scale):
     rule = Rule(8192, scale, np.array([500], np.int16))
     for product in (far_off, 500 + near):
-        outcome = rule.decide([product], QUERY)
+        outcome = rule.decide([product], rule.cutoffs(Probe(QUERY)))
         assert outcome.accepted == (outcome.score >= 0.5) == (product >= 500)
         assert 0 <= outcome.score <= 1
 
 
 def test_an_empty_group_rejects(model):
     rule = Rule.from_bytes(fit_rule(model, arrange(model, [], 4), 0.001).to_bytes())
-    assert rule.decide([], QUERY) == Outcome(False, 0, 0)
+    assert rule.decide([], rule.cutoffs(Probe(QUERY))) == Outcome(False, 0, 0)
 
 
 @pytest.mark.parametrize(
@@ -52,7 +56,7 @@ def test_a_malformed_rule_is_an_error(data):
 @pytest.mark.parametrize(("products", "bits"), [([9999], 8192), ([0, 9999], 4096)])
 def test_scores_of_another_shape_are_an_error(products, bits):
     with pytest.raises(ProtocolError):
-        Rule.from_bytes(VECTOR).decide(products, QUERY[:bits])
+        (rule := Rule.from_bytes(VECTOR)).decide(products, rule.cutoffs(Probe(QUERY[:bits])))
 
 
 def test_its_length_depends_on_the_number_of_codes_alone(model, people):

@@ -22,7 +22,9 @@ def test_trials_decide_as_a_terminal_does(people):
     for visitors, inside, margins in zip(person, is_member, margin, strict=True):
         layout = arrange(model, [Member(str(i), faces[i, None]) for i in visitors[inside]], 4)
         codes, rule = encode(model, layout, range(3)).astype(int), fit_rule(model, layout, 0.1)
-        outcomes = [rule.decide(codes @ query, query) for query in model.queries(faces[visitors])]
+        outcomes = [
+            rule.decide(codes @ p.query, rule.cutoffs(p)) for p in map(model.probe, faces[visitors])
+        ]
         assert (margins >= 0).tolist() == [outcome.accepted for outcome in outcomes]
     assert 0 < np.mean(margin[~is_member] >= 0) < 1
 

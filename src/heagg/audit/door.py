@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from heagg.admin.drafts import DEFAULTS
-from heagg.codes import Member, Model, arrange, encode, fit_rule
+from heagg.codes import Member, Model, Probe, arrange, encode, fit_rule
 from heagg.codes.network import Floats
 
 
@@ -20,4 +20,4 @@ class Door:
         self.rule = fit_rule(model, layout, self.far)
 
     def opens(self, query: NDArray[np.int8]) -> bool:
-        return self.rule.decide(self.codes @ query, query).accepted
+        return self.rule.decide(self.codes @ query, self.rule.cutoffs(Probe(query))).accepted

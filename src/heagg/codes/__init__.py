@@ -9,15 +9,17 @@ from heagg.codes.layout import arrange
 from heagg.codes.members import Layout, Member
 from heagg.codes.model import Model
 from heagg.codes.population import generate_people
-from heagg.codes.rule import Outcome, Rule
+from heagg.codes.rule import CLOSED, Outcome, Probe, Rule
 
 __all__ = [
+    "CLOSED",
     "MAX_MEMBERS_PER_CODE",
     "Forecast",
     "Layout",
     "Member",
     "Model",
     "Outcome",
+    "Probe",
     "Rule",
     "arrange",
     "encode",

@@ -12,13 +12,14 @@ from numpy.typing import NDArray
 from heagg.codes.calibration.density import Density
 from heagg.codes.calibration.record import Calibration
 from heagg.codes.network import Floats, Graph, Network, binarise, unit
+from heagg.codes.rule import CLOSED, Probe
 from heagg.errors import InputError, ModelError
 from heagg.faces.spec import DescriptorSpec
 
 MAGIC = b"HEAGGMDL"
 VERSION = 1
 MAX_FILE_BYTES = 1 << 30
-MAX_QUERY_NORM = 32_759  # ‖query‖₁ stays below half of the encryption's plaintext modulus
+MAX_QUERY_NORM = CLOSED - 1  # ‖query‖₁ stays below half of the encryption's plaintext modulus
 DEFAULT_PATH = Path(__file__).with_name("default.heagg")
 
 _DIGEST_BYTES = 32
@@ -87,6 +88,9 @@ class Model:
 
     def __reduce__(self) -> tuple[type[Model], tuple[bytes]]:
         return Model, (self.data,)
+
+    def probe(self, descriptor: Floats) -> Probe:
+        return Probe(self.query(descriptor))
 
     def query(self, descriptor: Floats) -> NDArray[np.int8]:
         """The vector that a terminal encrypts: ±1, or integers within ±`query_bound`."""

@@ -9,9 +9,19 @@ from numpy.typing import ArrayLike, NDArray
 
 from heagg.errors import ProtocolError
 
+CLOSED = 32_760  # a cutoff that no inner product reaches
+
 _VERSION = 1
 _HEAD = struct.Struct("<BIH")  # version, bits, scale
 _THRESHOLD = np.dtype("<i2")
+
+
+@dataclass(frozen=True, eq=False)
+class Probe:
+    """A face at a terminal: the query to encrypt, and the risk that it passes for a stranger."""
+
+    query: NDArray[np.int8]
+    risk: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -56,17 +66,23 @@ class Rule:
             raise ProtocolError("the group's decision rule is malformed")
         return cls(bits, scale, thresholds)
 
-    def decide(self, inner_products: ArrayLike, query: NDArray[np.int8]) -> Outcome:
-        """Accept if any code's inner product with `query` reaches that code's threshold."""
+    def cutoffs(self, probe: Probe, *, alone: bool = False) -> NDArray[np.int64]:
+        """The least inner product with each code that accepts `probe`, from 1 to `CLOSED`.
+
+        `alone` is for a query that can match only one member of one code.
+        """
+        if probe.query.shape != (self.bits,):
+            raise ProtocolError(f"the rule is for {self.bits} bits, not {probe.query.size}")
+        return self.thresholds.astype(np.int64)
+
+    def decide(self, inner_products: ArrayLike, cutoffs: NDArray[np.int64]) -> Outcome:
+        """Accept if any code's inner product reaches its cutoff."""
         products = np.asarray(inner_products, np.int64)
-        if products.shape != self.thresholds.shape or query.shape != (self.bits,):
-            raise ProtocolError(
-                f"the rule is for {len(self.thresholds)} codes of {self.bits} bits, "
-                f"not {products.size} of {query.size}"
-            )
+        if products.shape != cutoffs.shape:
+            raise ProtocolError(f"the rule is for {len(cutoffs)} codes, not {products.size}")
         if not products.size:
             return Outcome(False, 0.0, 0)
-        margins = products - self.thresholds
+        margins = products - cutoffs
         best = int(margins.argmax())
         margin = int(margins[best])
         score = (1 + math.tanh(margin / self.scale / 2)) / 2

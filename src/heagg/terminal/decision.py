@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+from heagg.codes import Probe
 from heagg.protocol.terminal import OpenGroup
 
 
@@ -60,10 +61,8 @@ class CostMeter:
         self._bytes["up"] += up
         self._bytes["down"] += down
 
-    def decision(
-        self, group: OpenGroup, query: NDArray[np.int8], scores: NDArray[np.int64]
-    ) -> Decision:
-        header, outcome = group.header, group.rule.decide(scores, query)
+    def decision(self, group: OpenGroup, probe: Probe, scores: NDArray[np.int64]) -> Decision:
+        header, outcome = group.header, group.rule.decide(scores, group.rule.cutoffs(probe))
         return Decision(
             header.name,
             outcome.accepted,

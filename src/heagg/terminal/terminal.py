@@ -120,7 +120,7 @@ class Terminal:
         for start in range(0, len(photos), _FACES_AT_ONCE):
             some = [Visit(each, self._detector) for each in photos[start : start + _FACES_AT_ONCE]]
             results = map_photos(
-                lambda visit: [*map(visit.query, models)],
+                lambda visit: [*map(visit.probe, models)],
                 some,
                 is_quick=lambda visit: is_descriptor(visit.photo),
             )
@@ -161,14 +161,14 @@ class Terminal:
         self, batch: list[CachedGroup], visit: Visit, scheme: SchemeName | None
     ) -> list[Decision]:
         """Decide on groups that share a network, with one query. No scheme means plaintext."""
-        meter, query = visit.meter, visit.query(batch[0].model)
-        if query is None:
+        meter, probe = visit.meter, visit.probe(batch[0].model)
+        if probe is None:
             return [meter.spoof(cached.group) for cached in batch]
         if scheme:
-            scores = self._scorer.encrypted(batch, query, scheme, meter)
+            scores = self._scorer.encrypted(batch, probe.query, scheme, meter)
         else:
-            scores = self._scorer.plain(batch, query, meter)
+            scores = self._scorer.plain(batch, probe.query, meter)
         return [
-            meter.decision(cached.group, query, each)
+            meter.decision(cached.group, probe, each)
             for cached, each in zip(batch, scores, strict=True)
         ]
