@@ -15,38 +15,54 @@ import click
 from heagg.cli.output import ERROR_EXIT, print_error
 from heagg.errors import HeaggError
 
-# Each command is the function of that name in the module on the right.
-_COMMANDS = {
-    "enroll": "enroll",
-    "verify": "verify",
-    "search": "verify",
-    "groups": "groups",
-    "members": "groups",
-    "remove": "groups",
-    "delete": "groups",
-    "demo": "demo",
-    "doctor": "doctor",
-    "serve": "server",
-    "token": "server",
-    "terminal": "terminal",
-    "log": "server",
-    "rotate": "groups",
-    "backup": "backup",
-    "restore": "backup",
-    "passphrase": "backup",
-    "migrate": "groups",
-    "embed": "embed",
-    "train": "train",
-    "experiments": "experiments",
-    "evaluate": "evaluate",
-    "calibrate": "calibrate",
-    "audit": "audit",
-    "federate": "federate",
-    "kiosk": "kiosk",
-    "console": "console",
-    "liveness": "liveness",
-    "watch": "watch",
+# Under who uses them. Each command is the function of that name in the module on the right.
+_SECTIONS = {
+    "For the administrator": {
+        "demo": "demo",
+        "enroll": "enroll",
+        "console": "console",
+        "groups": "groups",
+        "members": "groups",
+        "remove": "groups",
+        "delete": "groups",
+        "terminal": "terminal",
+        "rotate": "groups",
+        "migrate": "groups",
+        "backup": "backup",
+        "restore": "backup",
+        "passphrase": "backup",
+        "doctor": "doctor",
+    },
+    "At a door or a desk": {
+        "verify": "verify",
+        "search": "verify",
+        "kiosk": "kiosk",
+        "liveness": "liveness",
+        "watch": "watch",
+    },
+    "For the server's operator": {
+        "serve": "server",
+        "token": "server",
+        "log": "server",
+    },
+    "For other models and cameras": {
+        "embed": "embed",
+        "calibrate": "calibrate",
+        "evaluate": "evaluate",
+    },
+    "For researchers": {
+        "train": "train",
+        "experiments": "experiments",
+        "federate": "federate",
+        "audit": "audit",
+    },
 }
+_COMMANDS = {name: module for section in _SECTIONS.values() for name, module in section.items()}
+
+
+def _load(name: str) -> click.Command:
+    command: click.Command = getattr(importlib.import_module(f"heagg.cli.{_COMMANDS[name]}"), name)
+    return command
 
 
 class _Heagg(click.Group):
@@ -54,11 +70,16 @@ class _Heagg(click.Group):
         return list(_COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _COMMANDS:
-            return None
-        module = importlib.import_module(f"heagg.cli.{_COMMANDS[cmd_name]}")
-        command: click.Command = getattr(module, cmd_name)
-        return command
+        return _load(cmd_name) if cmd_name in _COMMANDS else None
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, _COMMANDS))
+        room = formatter.width - width - 6
+        for title, names in _SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl(
+                    [(n.ljust(width), _load(n).get_short_help_str(room)) for n in names]
+                )
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
