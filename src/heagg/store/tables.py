@@ -12,7 +12,7 @@ from sqlalchemy import (
     Text,
 )
 
-REVISION = "1"
+REVISION = "2"
 
 metadata = MetaData()
 
@@ -77,5 +77,6 @@ log = Table(
     Column("version", BigInteger),
     Column("request", LargeBinary),  # a change's hash, by which a repeat is recognised
 )
-# The migration makes this a partial index. Saying so here would import each database's dialect.
+# The migrations make these partial indexes. Saying so here would import each database's dialect.
 Index("log_request", log.c.request)
+Index("log_queries", log.c.time)
