@@ -9,8 +9,9 @@ import click
 from bench.federated.fedface import fedface
 from bench.federated.gain import defaults, gain
 from bench.federated.privacy import privacy
+from bench.federated.templates import templates
 
-main = click.Group(commands=[gain, defaults, privacy, fedface], help=__doc__)
+main = click.Group(commands=[gain, defaults, privacy, fedface, templates], help=__doc__)
 
 if __name__ == "__main__":
     main()

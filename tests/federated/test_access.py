@@ -28,7 +28,7 @@ def kit(folder):
 def kits(tmp_path_factory):
     folder = tmp_path_factory.mktemp("kits")
     for name in ("ours", "theirs"):
-        write_kits(folder / name, found(NAMES, "tests.federated.toys:Tally"))
+        write_kits(folder / name, found(NAMES, "tests.federated.toys:Tally", trust_sites=True))
     return folder
 
 

@@ -36,7 +36,7 @@ def heagg(*arguments):
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
     folder, processes = tmp_path_factory.mktemp("federation"), {}
-    options = ["--set=steps=1", "--set=batch=16", "--set=guard=false"]
+    options = ["--trust-sites", "--set=steps=1", "--set=batch=16", "--set=guard=false"]
     assert (
         heagg("federate", "init", folder / "kits", *FAULTS, "--rounds=5", *options).exit_code == 0
     )

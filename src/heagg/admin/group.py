@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -11,7 +12,7 @@ from heagg.codes.offset import Offset
 from heagg.errors import InputError
 from heagg.faces import Progress
 from heagg.protocol import roster
-from heagg.protocol.directory import Directory
+from heagg.protocol.directory import Directory, TerminalEntry
 from heagg.protocol.encoding import check_digest, digest
 from heagg.protocol.header import BLOCK_CODES, MAX_BITS, MAX_BLOCKS, Block, Header, Protection
 from heagg.protocol.keys import AdminKey, grant
@@ -78,6 +79,18 @@ def recipients(key: AdminKey, directory: Directory, name: str) -> set[bytes]:
     return {key.terminal.public, *(t.public_key for t in directory.terminals if name in t.groups)}
 
 
+def require_trust(name: str, model: Model, terminals: Iterable[TerminalEntry]) -> None:
+    """Refuse to give a group's model to a terminal that should not have the templates in it."""
+    for terminal in terminals if model.network.holds_templates else ():
+        if name in terminal.groups and not terminal.trusted_with_faces:
+            raise InputError(
+                f"the model for {name!r} holds the face templates of those it was trained on, "
+                f"and the terminal {terminal.name!r} could read them",
+                "train it with --epsilon, or pass --trust-with-faces to `heagg terminal add` or "
+                "`change` if that terminal may hold their faces",
+            )
+
+
 def stage_group(
     server: Server,
     key: AdminKey,
@@ -97,6 +110,7 @@ def stage_group(
 
     model, layout, terminals = group.model, group.layout, recipients(key, directory, name)
     _refuse_oversize(group)
+    require_trust(name, model, directory.terminals)
     old = base.stored if base else None
     if old and (old.protection != group.protection or {g.terminal for g in old.grants} - terminals):
         old = None  # whoever has lost access still holds the old key

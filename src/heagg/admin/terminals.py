@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from heagg.admin.group import recipients
+from heagg.admin.group import recipients, require_trust
 from heagg.admin.repository import Repository, for_each_group, next_version
 from heagg.admin.tokens import new_secret
 from heagg.client.configuration import configured_certificates
@@ -39,6 +39,7 @@ class Terminals:
         *,
         budget: int | None = None,
         server: str | None = None,
+        trust_with_faces: bool = False,
     ) -> None:
         """Write the secret `file` that a new terminal installs. `server` is the URL it uses."""
         from heagg.client.transport import parse_address  # a local store needs no urllib3
@@ -53,7 +54,11 @@ class Terminals:
             raise InputError(f"{path} exists already", "name another file")
         versions = self._versions(groups)
         key, token = TerminalKey(os.urandom(KEY_BYTES), repository.key.public), new_secret()
-        entry = checked(TerminalEntry(name, key.public, hash_token(token), (*versions,), budget))
+        entry = self._checked(
+            TerminalEntry(
+                name, key.public, hash_token(token), (*versions,), budget, trust_with_faces
+            )
+        )
 
         def insert(entries: Entries) -> None:
             if entries.setdefault(name, entry) != entry:
@@ -84,7 +89,12 @@ class Terminals:
         self._regrant()
 
     def change(
-        self, name: str, groups: Iterable[str] | None = None, budget: int | None = None
+        self,
+        name: str,
+        groups: Iterable[str] | None = None,
+        budget: int | None = None,
+        *,
+        trust_with_faces: bool = False,
     ) -> list[str]:
         """Give a terminal other groups or another budget, with no visit to it."""
         name, changes = clean_name(name), dict[str, object]()
@@ -92,9 +102,11 @@ class Terminals:
             changes["groups"] = tuple(self._versions(groups))
         if budget is not None:
             changes["budget"] = budget
+        if trust_with_faces:
+            changes["trusted_with_faces"] = True
 
         def amend(entries: Entries) -> None:
-            entries[name] = checked(msgspec.structs.replace(_entry(entries, name), **changes))
+            entries[name] = self._checked(msgspec.structs.replace(_entry(entries, name), **changes))
 
         self._publish(amend)
         return self._regrant()
@@ -113,6 +125,12 @@ class Terminals:
                 return finished
             raise
         return self._regrant()
+
+    def _checked(self, entry: TerminalEntry) -> TerminalEntry:
+        repository = self._repository
+        for name in repository.versions().keys() & entry.groups:
+            require_trust(name, repository.model(repository.header(name)), [entry])
+        return checked(entry)
 
     def _versions(self, groups: Iterable[str]) -> dict[str, int]:
         existing = self._repository.versions()

@@ -20,7 +20,9 @@ _PORT = 9443
 _SECONDS = Number(0, 1e6, min_open=True)
 _PRIVACY = ("epsilon", "delta", "clip", "least_examples", "exposures", "proximal")
 
-
+_trust_option = click.option(
+    "--trust-sites", is_flag=True, help="State that the sites trust each other with their faces."
+)
 _plan_options = together(
     click.option(
         "--task", default="aggnet", help="aggnet, fedface, splitnn, pad, active or module:Class."
@@ -32,6 +34,7 @@ _plan_options = together(
         "--encrypted/--plain", default=True, help="With --plain the coordinator sees all."
     ),
     click.option("--epsilon", type=float, help="Hide each site with differential privacy."),
+    _trust_option,
     click.option("--delta", type=float, help="[default: 0.00001]"),
     click.option("--clip", type=float, help="The longest update; for NbAFL, the longest weights."),
     click.option("--nbafl", is_flag=True, help="Add NbAFL's noise, whose ε is only nominal."),
@@ -59,6 +62,7 @@ def init(folder: Path, sites: tuple[str, ...], as_json: bool, **options: Any) ->
     """Write into FOLDER a kit for each of the SITES, and one for the coordinator.
 
     Run this at one of the sites, never at the coordinator: the sites' kits hold their key.
+    It needs either --epsilon or --trust-sites.
     """
     from msgspec import to_builtins
 
@@ -106,6 +110,7 @@ def coordinator(kit: Path, host: str, port: int, timeout: float, as_json: bool) 
 @_output_options
 @click.option("--coordinator", "address", default=f"127.0.0.1:{_PORT}", metavar="HOST:PORT")
 @click.option("--patience", type=_SECONDS, default=3600, help="Seconds to wait for it.")
+@_trust_option
 @json_option
 def site(
     kit: Path,
@@ -114,6 +119,7 @@ def site(
     overwrite: bool,
     address: str,
     patience: float,
+    trust_sites: bool,
     as_json: bool,
 ) -> None:
     """Take part with DATA, which stays here. After an interruption, the same command goes on."""
@@ -121,7 +127,9 @@ def site(
 
     require_free(output, overwrite)
     with progress_bar("step") as progress:
-        outcome = join(kit, data, output, address, patience, print_notice, progress)
+        outcome = join(
+            kit, data, output, address, patience, print_notice, progress, trust_sites=trust_sites
+        )
     _report(as_json, output, outcome)
 
 
@@ -164,10 +172,14 @@ def _choices(settings: tuple[str, ...], nbafl: bool, **options: Any) -> dict[str
 
 
 def _privacy(plan: Plan) -> list[str]:
+    lines = ["The sites trust each other with their faces."] * plan.trust_sites
     if not (privacy := plan.privacy):
-        return []
+        return lines
     nominal = f" (NbAFL's nominal ε is {privacy.epsilon:g})" * (privacy.kind == "nbafl")
-    return [f"Each site has ε = {privacy.accounted_epsilon:.3g} at δ = {privacy.delta:g}{nominal}."]
+    return [
+        *lines,
+        f"Each site has ε = {privacy.accounted_epsilon:.3g} at δ = {privacy.delta:g}{nominal}.",
+    ]
 
 
 def _report(as_json: bool, output: Path, outcome: Outcome) -> None:

@@ -9,6 +9,9 @@ from heagg.cli.session import open_admin, open_terminal
 budget_option = click.option(
     "--budget", type=click.IntRange(1), help="Queries an hour, for each group."
 )
+trust_option = click.option(
+    "--trust-with-faces", is_flag=True, help="Allow it a model that holds face templates."
+)
 
 
 @click.group()
@@ -22,6 +25,7 @@ def terminal() -> None:
 @click.option("--output", "-o", type=ANY_PATH, required=True, help="The secret file to write.")
 @click.option("--server", help="The server's URL as the door sees it.  [default: HEAGG_SERVER]")
 @budget_option
+@trust_option
 @json_option
 def add(
     name: str,
@@ -29,10 +33,13 @@ def add(
     output: Path,
     server: str | None,
     budget: int | None,
+    trust_with_faces: bool,
     as_json: bool,
 ) -> None:
     """Write the file that a new terminal needs to verify against these groups."""
-    open_admin().terminals.add(name, groups, output, budget=budget, server=server)
+    open_admin().terminals.add(
+        name, groups, output, budget=budget, server=server, trust_with_faces=trust_with_faces
+    )
     report(
         as_json,
         {"terminal": name, "file": str(output)},
@@ -68,10 +75,13 @@ def list_terminals(as_json: bool) -> None:
 @click.argument("name")
 @click.argument("groups", metavar="[GROUP]...", nargs=-1)
 @budget_option
+@trust_option
 @json_option
-def change(name: str, groups: tuple[str, ...], budget: int | None, as_json: bool) -> None:
+def change(
+    name: str, groups: tuple[str, ...], budget: int | None, trust_with_faces: bool, as_json: bool
+) -> None:
     """Give a terminal other groups or another budget, with no visit to it."""
-    open_admin().terminals.change(name, groups or None, budget)
+    open_admin().terminals.change(name, groups or None, budget, trust_with_faces=trust_with_faces)
     report(as_json, {"changed": name}, f"{name}: changed")
 
 

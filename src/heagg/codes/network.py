@@ -29,6 +29,7 @@ class Network(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     descriptor_size: Annotated[int, msgspec.Meta(ge=1, le=4096)]
     descriptor_same_person: Annotated[float, msgspec.Meta(ge=-1, le=1)]
     descriptor_network: bytes | None
+    holds_templates: bool = False  # the faces that it was trained on can be read from it
 
     def __post_init__(self) -> None:
         # Sessions are shared by this hash, so a false one would stand in for another network.

@@ -128,7 +128,7 @@ def _thresholds(sides: list[NDArray[Any]]) -> Floats:
     rising = np.union1d(*sides)
     if np.isnan(rising).any():
         raise InputError("a score is NaN")
-    return np.append(np.inf, rising[::-1])
+    return np.concatenate(([np.inf], rising[::-1]), dtype=float)
 
 
 def _curve(thresholds: Floats, *counts: NDArray[Any]) -> Roc:

@@ -22,6 +22,7 @@ def found(
     privacy: Mapping[str, Any] | None = None,
     seed: int = 0,
     options: Mapping[str, Any] | None = None,
+    trust_sites: bool = False,
 ) -> Federation:
     """Settle every default, so that a later release runs the same plan."""
     choices = {
@@ -33,6 +34,7 @@ def found(
         "privacy": privacy,
         "seed": seed,
         "options": options or {},
+        "trust_sites": trust_sites,
     }
     try:
         plan = msgspec.convert(choices, Plan)
@@ -40,15 +42,16 @@ def found(
         raise InputError(f"this federation cannot be made: {error}") from None
     kind = task_class(task)  # only now, as it may load PyTorch
     if privacy and not kind.allows_privacy:
-        raise InputError(f"the task {task} sends more than updates, so no ε can be stated for it")
+        raise InputError(
+            f"the task {task} sends more than updates, so no ε can be stated for it",
+            "it is only for sites that trust each other with their faces: pass --trust-sites",
+        )
     chosen = kind(plan := replace(plan, rounds=rounds or kind.rounds))
     plan, start = replace(plan, options=msgspec.to_builtins(chosen.options)), chosen.start()
     if plan.privacy:
-        from heagg.federated.averaging import Averaged
         from heagg.federated.privacy import settled
         from heagg.federated.weights import read_weights
 
-        assert isinstance(chosen, Averaged)
         weights = read_weights(chosen.started(start))
         plan = replace(plan, privacy=settled(plan, plan.privacy, weights))
     return Federation(plan, kind(plan).steps(start), start)

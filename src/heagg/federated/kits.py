@@ -25,7 +25,7 @@ _COPY_AGAIN = "copy that file again from the kit that `heagg federate init` wrot
 
 
 class _Terms(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    version: Literal[1]
+    version: Literal[1, 2]
     party: str
     plan: Plan
     steps: list[Step]
@@ -73,6 +73,7 @@ def require_new(folder: Path) -> None:
 def write_kits(folder: Path, federation: Federation) -> None:
     """A subfolder for each site, and one for the coordinator that lacks the sites' secret."""
     require_new(folder)
+    federation.plan.require_privacy_or_trust()
     plan, secret = federation.plan, secrets.token_bytes(_SECRET_BYTES)
     authority = Authority(f"heagg federation {secrets.token_hex(8)}")
     keys = {n: authority.issue(n, serves=n == COORDINATOR) for n in (*plan.sites, COORDINATOR)}
@@ -84,7 +85,7 @@ def write_kits(folder: Path, federation: Federation) -> None:
         for party, (identity, _) in keys.items():
             (kit := draft / party).mkdir(mode=0o700)
             known = site_keys * (party == COORDINATOR)
-            terms = _Terms(1, party, plan, federation.steps, known, digest)
+            terms = _Terms(2, party, plan, federation.steps, known, digest)
             write_atomically(kit / "plan.json", msgspec.json.format(msgspec.json.encode(terms)))
             write_atomically(kit / "authority.pem", authority.certificate)
             write_atomically(kit / "identity.pem", identity)

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct
 from numpy.typing import NDArray
 
+from heagg.errors import InputError
 from heagg.he.sums.format import MOST_PARTIES
 
 Arrays = dict[str, NDArray[Any]]
@@ -14,6 +15,7 @@ Positive = Annotated[float, Meta(gt=0, le=1e6)]
 Count = Annotated[int, Meta(ge=1, le=10**6)]
 
 COORDINATOR = "coordinator"
+MOST_EPSILON = 8  # more is not taken to hide anyone
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 
@@ -42,6 +44,7 @@ class Plan(Struct, frozen=True, forbid_unknown_fields=True):
     privacy: Privacy | None = None
     seed: Annotated[int, Meta(ge=0, lt=2**32)] = 0
     options: dict[str, Any] = {}
+    trust_sites: bool = False  # the statement that the sites trust each other with their faces
 
     def __post_init__(self) -> None:
         if not 2 <= len(self.sites) <= MOST_PARTIES:
@@ -55,6 +58,23 @@ class Plan(Struct, frozen=True, forbid_unknown_fields=True):
             raise ValueError(f"a quorum of {self.quorum} is more than the {len(self.sites)} sites")
         if self.privacy and self.privacy.kind == "client" and not self.encrypted:
             raise ValueError("client-level privacy needs encryption: only the sum has enough noise")
+
+    @property
+    def is_private(self) -> bool:
+        """Whether noise hides each site's people from the other sites and the model's users."""
+        return self.privacy is not None and 0 < self.privacy.accounted_epsilon <= MOST_EPSILON
+
+    def require_privacy_or_trust(self) -> None:
+        if self.is_private or self.trust_sites:
+            return
+        cause = "without noise"
+        if self.privacy:
+            cause = f"at a true ε of {self.privacy.accounted_epsilon:,.4g} for a site"
+        raise InputError(
+            f"{cause}, a site can tell who is at the others, and recover templates of their faces",
+            f"found the federation with an --epsilon of at most {MOST_EPSILON}, or pass "
+            "--trust-sites if the sites trust each other with their faces",
+        )
 
 
 class Step(Struct, frozen=True, forbid_unknown_fields=True):

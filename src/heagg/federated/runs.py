@@ -50,11 +50,16 @@ def join(
     patience: float,
     say: Say,
     progress: Progress | None = None,
+    *,
+    trust_sites: bool = False,
 ) -> Outcome:
+    """`trust_sites` is this site's own statement, for a kit that has neither noise nor one."""
     with open_kit(folder, coordinator=False) as kit:
         if (receipt := folder / "finished").exists():
             where = receipt.read_text("utf-8", "replace")
             raise InputError(f"the run of {folder} is over, and its result went to {where}", _ANEW)
+        if not trust_sites:
+            kit.federation.plan.require_privacy_or_trust()
         from heagg.federated.site import Site  # a coordinator never loads the sites' key
         from heagg.federated.transport.supernode import SuperNode
 
@@ -94,6 +99,8 @@ def rehearse(
     count = len(paths) if len(paths) > 1 else sites or 4
     federation = found([f"site-{number + 1}" for number in range(count)], **choices)
     task = open_task(federation.plan)
+    if task.leaks_through_product:
+        federation.plan.require_privacy_or_trust()
     data = [task.load(path, say) for path in paths]
     data = data if len(paths) > 1 else task.split(data[0], count)
     (first, *_), summary = simulate(federation, data, say, progress)

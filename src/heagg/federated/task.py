@@ -67,6 +67,7 @@ class Task(ABC):
 
     rounds: ClassVar[int] = 20  # unless the user says otherwise
     allows_privacy: ClassVar[bool] = False  # true only if nothing but noised updates is sent
+    leaks_through_product: ClassVar[bool] = False  # if so, even a simulation needs noise or trust
 
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
@@ -79,6 +80,10 @@ class Task(ABC):
     def start(self) -> Arrays:
         """Made once from no one's data, and given to every party."""
         return {}
+
+    def started(self, start: Arrays) -> Any:
+        """The module whose updates are noised, with its starting weights. Privacy needs it."""
+        raise NotImplementedError
 
     @abstractmethod
     def steps(self, start: Arrays) -> list[Step]:

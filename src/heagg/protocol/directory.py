@@ -16,12 +16,13 @@ Budget = Annotated[int, Meta(ge=1, le=10**9)]
 Scope = Annotated[tuple[Name, ...], Meta(min_length=1, max_length=MAX_SCOPE)]
 
 
-class TerminalEntry(Record, frozen=True):
+class TerminalEntry(Record, frozen=True, omit_defaults=True):  # an older list keeps its bytes
     name: Name
     public_key: Bytes32
     token_hash: Bytes32
     groups: Scope
     budget: Budget  # queries an hour, for each of its groups
+    trusted_with_faces: bool = False  # it may be given a model that holds face templates
 
 
 class Directory(Record, frozen=True):

@@ -126,7 +126,12 @@ def test_a_run_that_spoils_the_head_leaves_the_shipped_network(choices, note, mo
         (["simulate", "some.npz", "-o", "new"], "at one of the 4 sites, training needs 16"),
         (["simulate", "some.npz", "-o", "few.npz"], "already exists"),
         (["simulate", "some.npz", "some.npz", "--sites=3", "-o", "new"], "--sites splits one"),
-        (["simulate", "some.npz", "--task=fedface", "--sites=41", "-o", "new"], "only 40 people"),
+        (
+            ["simulate", "some.npz", "--task=fedface", "--sites=41", "--epsilon=1", "-o", "new"],
+            "only 40 people",
+        ),
+        (["simulate", "some.npz", "--task=fedface", "-o", "new"], "without noise"),
+        (["init", "new", "a", "b"], "without noise"),
         (["init", "new", "a", "b", "--set", "steps"], "NAME=VALUE"),
         (["init", "new", "a", "b", "--set", "bits=64"], "its own bits"),
         (["init", "new", "a", "b", "--clip", "1"], "needs --epsilon"),

@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 import torch
 
+from heagg.audit.methods.overheard import inverted_updates
+from heagg.codes import Model
 from heagg.errors import InputError
 from heagg.federated.founding import found
 from heagg.federated.messages import Reply, decode, unpack_floats
@@ -80,3 +82,17 @@ def test_hiding_changes_nothing_in_what_is_learnt_and_spreadout_does():
 def test_a_site_needs_several_photos_of_one_person(rows):
     with pytest.raises(InputError, match="all of one person"):
         run(data=[PEOPLE.select(rows)] * CLIENTS)
+
+
+@pytest.mark.parametrize("privacy", [None, {"kind": "client", "epsilon": 8}])
+def test_the_file_holds_templates_and_is_marked_unless_there_is_noise(privacy):
+    federation = found(list("abcdef"), "fedface", privacy=privacy, options={"guard": False})
+    site = simulate(federation, open_task(federation.plan).split(PEOPLE, CLIENTS))[0][0]
+    start = federation.start["projection"]
+    change = site.trained.head.projection.detach().numpy() - start
+    cosines = np.abs(PEOPLE.descriptors @ inverted_updates(start, change, CLIENTS).T)
+    recovered = (cosines.max(axis=1) > 0.363).mean()
+    assert recovered < 0.2 if privacy else recovered > 0.7
+    assert any(step.served for step in federation.steps) == (not privacy)
+    model = Model(site.product().data)
+    assert model.recalibrated(model.calibration).network.holds_templates == (not privacy)

@@ -1,7 +1,7 @@
 """FedFace (Aggarwal et al., 2021): each site is one person, and has no one else's face."""
 
-from dataclasses import replace
-from functools import partial
+from copy import replace
+from functools import cache, partial
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -12,23 +12,24 @@ from numpy.typing import ArrayLike
 from torch import Tensor, nn
 from torch.nn import functional
 
+from heagg.codes import Model
 from heagg.errors import InputError
 from heagg.faces import DEFAULT_DESCRIPTOR, DescriptorSet
 from heagg.federated.averaging import average, round_step
 from heagg.federated.plan import Arrays, Count, Positive, Step
 from heagg.federated.task import Product, Program, Say, Seat, Task, Vector
 from heagg.federated.tasks.heads import new_head
-from heagg.federated.tasks.people import read_people
+from heagg.federated.tasks.people import generated, read_people
 from heagg.federated.tasks.rotation import secret_rotation
 from heagg.federated.tasks.verdict import Trained, model_file
 from heagg.federated.weights import load_arrays, seeded_arrays
 from heagg.training.heads.lift import QuadraticLift
 
-_MOST_PHOTOS = 64
+_MOST_PHOTOS, _STAND_INS = 64, 400
 _FASTEST_SPREADOUT = 0.1  # a faster step would throw a close pair past the margin
 _BIOMETRIC = (
     "This file is biometric data: its participants' face templates can be read from it. "
-    "Give it only to those who may hold their photos."
+    "Give it only to those who may hold their photos; a terminal needs --trust-with-faces."
 )
 
 
@@ -44,15 +45,26 @@ class PositiveOnly(nn.Module):
         return (self.margin - cosines).relu().square().mean()
 
 
+def repelled(vectors: Vector, others: Vector, overlap: Vector, rate: float) -> Vector:
+    moved = vectors - rate * 4 * overlap @ others
+    return np.asarray(moved / np.linalg.norm(moved, axis=-1, keepdims=True).clip(1e-12))
+
+
 def spread_out(vectors: Vector, margin: float, rate: float) -> Vector:
     """One step down Σ max(0, margin − d(w, w′))² over all pairs, with d = 1 − cosine."""
     overlap = (margin - 1 + vectors @ vectors.T).clip(0)
     np.fill_diagonal(overlap, 0)
-    moved = vectors - rate * 4 * overlap @ vectors
-    return np.asarray(moved / np.linalg.norm(moved, axis=1, keepdims=True).clip(1e-12))
+    return repelled(vectors, vectors, overlap, rate)
 
 
 class FedFace(Task):
+    """Under differential privacy no class vector leaves its site, since it is a template.
+
+    Each site then spreads its own out from generated people, and sends only noised updates.
+    """
+
+    allows_privacy = leaks_through_product = True
+
     class Options(Task.Options, frozen=True):
         head: Literal["shipped", "lift"] = "shipped"
         steps: Count = 1  # at each site, in each round
@@ -70,7 +82,8 @@ class FedFace(Task):
         head, steps = self.started(start), []
         for number in range(self.plan.rounds):
             steps.append(round_step(self.plan, head, number))
-            steps.append(Step(f"spreadout {number + 1}", head.projection.shape[1], 1.001, True))
+            if not self.plan.privacy:
+                steps.append(Step(f"spreadout {number + 1}", head.projection.shape[1], 1.001, True))
         return steps
 
     def load(self, path: Path, say: Say) -> DescriptorSet:
@@ -101,7 +114,9 @@ class FedFace(Task):
         for _ in range(self.plan.rounds):
             # Every person weighs the same, so no site has to say how many photos it has.
             yield from average(self.plan, head, partial(self._train, loss, faces), 1.0)
-            if len(spread := (yield class_vector).values) == width:
+            if self.plan.privacy:
+                self._spread_from_stand_ins(loss)
+            elif len(spread := (yield class_vector).values) == width:
                 loss.vector.data = torch.tensor(spread @ rotation.T, dtype=torch.float32)
         guards = self.options.guard and self.options.head == "shipped"
         return Trained(head, self.started(seat.start) if guards else None)
@@ -117,15 +132,28 @@ class FedFace(Task):
 
     def product(self, trained: Trained, data: DescriptorSet) -> Product:
         file = model_file(trained, self.options.head)
-        leaks = file.figures["trained"]  # the shipped network holds no one
-        notes = file.notes + (_BIOMETRIC,) * leaks
-        return replace(file, figures=file.figures | {"biometric": leaks}, notes=notes)
+        leaks = file.figures["trained"] and not self.plan.is_private
+        if leaks:
+            model = Model(file.data)
+            model = Model.assemble(replace(model.network, holds_templates=True), model.calibration)
+            figures = file.figures | {"network": model.network_hash.hex()}
+            file = Product(model.data, figures, (*file.notes, _BIOMETRIC))
+        return replace(file, figures=file.figures | {"biometric": leaks})
 
     def started(self, start: Arrays) -> QuadraticLift:
         head = QuadraticLift().requires_grad_(False)
         load_arrays(head, start)
         head.projection.requires_grad_()
         return head
+
+    @torch.no_grad()
+    def _spread_from_stand_ins(self, loss: PositiveOnly) -> None:
+        own, others = functional.normalize(loss.vector, dim=0), loss.head.lift(_stand_ins())
+        overlap = (self.options.margin - 1 + others @ own).relu()
+        rate = self.options.spreadout / _STAND_INS
+        loss.vector.copy_(
+            torch.tensor(repelled(own.numpy(), others.numpy(), overlap.numpy(), rate))
+        )
 
     def _train(self, loss: PositiveOnly, faces: Tensor) -> None:
         """Plain descent: momentum would outlast the weights that it was gathered on."""
@@ -134,6 +162,11 @@ class FedFace(Task):
             rule.zero_grad()
             loss(faces).backward()
             rule.step()
+
+
+@cache
+def _stand_ins() -> Tensor:
+    return torch.tensor(generated(_STAND_INS, 1).descriptors)
 
 
 def _one_person(data: DescriptorSet) -> Tensor:
