@@ -14,17 +14,16 @@ import pytest
 from heagg import he
 from heagg.audit.attacks.protocol.raw_reply import bits_in_a_result, crafted, solved, undefended
 from heagg.audit.insider import insider
-from heagg.audit.methods.products import Defences, lifted
-from heagg.audit.methods.queries import keyless_query, plaintext
+from heagg.audit.methods.products import Defences
 from heagg.audit.schemes.paper import eoa_model
 from heagg.codes import Model, Rule, fit_rule
 from heagg.errors import CheckError
-from heagg.he.terminal import fresh_key
-from heagg.he.wire import query_size, unpack_query, unpack_reply
+from heagg.he.linear.key import LinearKey, fresh_key
+from heagg.he.wire import query_size, unpack_query
 from heagg.protocol import keys, roster
 from heagg.protocol.encoding import pack, unpack, unpack_unverified
 from heagg.protocol.header import CHECK_ROWS, Header
-from heagg.protocol.masks import BlockSecrets
+from heagg.protocol.masks import BlockSecrets, Unmasker
 
 LEVEL = 5e-7  # about that of a whole audit
 
@@ -101,27 +100,16 @@ def test_without_padding_sizes_tell_groups_apart(monkeypatch, broken):
 
 
 def test_without_encryption_the_server_tells_members_from_strangers(monkeypatch, broken):
-    class Unencrypted:
-        def __init__(self, shape, vector, _spare):
-            polynomials = np.zeros((shape.chunks, he.BFV.degree), np.int64)
-            polynomials[:, : shape.chunk_length] = shape.cut(vector, dimensions=1)
-            (prime,) = he.BFV.primes
-            self.shape = shape
-            self.message = keyless_query(shape, polynomials * (prime // he.MODULUS) % prime)
+    def no_key(polynomials):
+        zeros = np.zeros(he.BFV.degree + polynomials.length, np.int64)
+        return LinearKey(zeros[: he.BFV.degree].astype(np.int32), zeros)
 
-        def decrypt(self, reply):
-            values, results = lifted(self.shape, unpack_reply(self.shape, reply, self.message)), []
-            for rows in self.shape.reply_rows:
-                results.extend(plaintext(values[:rows]))
-                values = values[rows + he.BFV.degree :]
-            return np.array(results)
-
-    monkeypatch.setattr("heagg.protocol.terminal.EncryptedQuery", Unencrypted)
+    monkeypatch.setattr("heagg.he.linear.terminal.fresh_key", no_key)
     assert "Member or stranger, from the query's bytes, AUC" in broken("traffic", visits=40)
 
 
 def test_with_one_key_for_all_queries_visits_are_linked(monkeypatch, broken):
-    monkeypatch.setattr("heagg.he.terminal.fresh_key", functools.cache(fresh_key))
+    monkeypatch.setattr("heagg.he.linear.terminal.fresh_key", functools.cache(fresh_key))
     assert "One person or two, from the query's bytes, AUC" in broken("traffic", visits=40)
 
 
@@ -141,19 +129,20 @@ def test_a_terminal_that_is_slower_to_accept_gives_away_its_decisions(monkeypatc
 
 
 def test_without_check_rows_forgeries_open_the_door(monkeypatch, attack, new_lab):
-    def range_and_parity_alone(secrets, query, results):
-        scores = he.centred(results - secrets.masks @ query.astype(np.int64))[:-CHECK_ROWS]
+    def range_and_parity_alone(unmasker, query, results):
+        scores = he.centred(results - unmasker.mask_terms(query))[:-CHECK_ROWS]
         if (np.abs(scores) > len(query)).any() or (scores % 2).any():
             raise CheckError("out of range")
         return scores
 
-    monkeypatch.setattr(BlockSecrets, "scores", range_and_parity_alone)
+    monkeypatch.setattr(Unmasker, "scores", range_and_parity_alone)
     found = attack("tampering", new_lab())
     assert found["Forced accepts, in all"].verdict(LEVEL) == "fails"
     assert found["Changed scores that went unnoticed"].verdict(LEVEL) == "fails"
-    for forgery in ("raised scores", "the accomplice added to a code"):
-        finding = found[f"Forced accepts: {forgery}"]
-        assert finding.estimate.value == finding.trials == 5  # under both schemes
+    raised = found["Forced accepts: raised scores"]
+    assert raised.estimate.value == raised.trials == 5  # under both schemes
+    # On the linear step, a row that no longer fits its hint gives a random score.
+    assert found["Forced accepts: the accomplice added to a code"].estimate.value >= 1
 
 
 def test_without_a_limit_on_failed_checks_a_server_reads_the_query(monkeypatch, broken):

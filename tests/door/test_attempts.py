@@ -15,7 +15,7 @@ from heagg.door.backoff import FORGET_SECONDS, BackOff
 from heagg.door.guidance import ADVICE
 from heagg.door.lock import LockError
 from heagg.errors import Flaw, InputError
-from heagg.he.key import SpareKey
+from heagg.he.linear.key import SpareKey
 from heagg.service import Service
 from heagg.terminal.spoof_check import use_detector
 from tests.door.scenes import SIDE, Clock, encoded, scene
@@ -63,7 +63,7 @@ def test_each_attempt_sends_the_same_queries_whatever_its_frames(
 def test_each_query_s_key_is_made_before_its_frame_and_none_is_left(
     lab, new_door, ada, stranger, monkeypatch
 ):
-    monkeypatch.setattr("heagg.he.key.SPARE_SECONDS", float("inf"))
+    monkeypatch.setattr("heagg.he.linear.key.SPARE_SECONDS", float("inf"))
     steps, make, take = [], SpareKey.make, SpareKey.take
 
     def taking(*given):

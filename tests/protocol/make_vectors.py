@@ -38,7 +38,7 @@ def keys_and_masks():
         vectors[protection] = {
             "masks": secrets.masks.tolist(),
             "weights": secrets.weights.tolist(),
-            "operand": secrets.protect(np.array(CODES, np.int8)).hex(),
+            "operand": secrets.protect(np.array(CODES, np.int8)).tobytes().hex(),
         }
     # Far enough along the stream that several words have been rejected.
     long = BlockSecrets.derive(mask_key, NONCE, 10, 4096, "masked")

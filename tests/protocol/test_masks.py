@@ -11,15 +11,14 @@ from heagg.he import BFV, CKKS, LARGEST, MODULUS, Shape, centred
 from heagg.he.server import Operand, evaluate
 from heagg.he.terminal import EncryptedQuery
 from heagg.protocol.header import BLOCK_CODES
-from heagg.protocol.masks import BlockSecrets
+from heagg.protocol.masks import BlockSecrets, Unmasker
 
 KEY = bytes(range(32))
 
 
 def stored(codes, protection="masked", nonce=bytes(16), key=KEY):
     secrets = BlockSecrets.derive(key, nonce, *codes.shape, protection)
-    rows = np.frombuffer(secrets.protect(codes), "<i2").reshape(len(codes) + 2, -1)
-    return secrets, rows.astype(np.int64)
+    return Unmasker(secrets), secrets.protect(codes).astype(np.int64)
 
 
 def signs(shape, seed=0):
@@ -81,7 +80,7 @@ def test_any_shift_of_the_results_is_caught(protection, shifts):
 def test_consistent_but_impossible_scores_are_caught(scores):
     query = signs(512)
     secrets, _ = stored(signs((1, 512)))
-    forged = secrets.masks @ query.astype(int) + np.concatenate((scores, secrets.weights @ scores))
+    forged = secrets.mask_terms(query) + np.concatenate((scores, secrets.weights @ scores))
     with pytest.raises(CheckError):
         secrets.scores(query, centred(forged))
 

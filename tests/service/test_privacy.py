@@ -37,6 +37,7 @@ NEVER_ON_A_SERVER = (
     "heagg.codes",
     "heagg.faces",
     "heagg.he.key",
+    *(f"heagg.he.linear.{each}" for each in ("hints", "key", "terminal")),
     "heagg.he.terminal",
     *(f"heagg.protocol.{each}" for each in ("key", "masks", "roster", "terminal")),
     "cv2",

@@ -14,7 +14,7 @@ from heagg.client.connection import Connection
 from heagg.client.home import Home
 from heagg.codes import encode
 from heagg.errors import CheckError, ConflictError, HeaggError, InputError, ProtocolError
-from heagg.he.key import fresh_key
+from heagg.he.linear.key import fresh_key
 from heagg.protocol.encoding import pack, unpack
 from heagg.protocol.messages import Query, Reply
 from heagg.service import Service
@@ -70,7 +70,7 @@ def test_members_are_accepted_and_strangers_are_not(terminal, lab, people):
     assert not any(terminal.verify(lab, people[n, 3]) for n in range(10, 40))
 
 
-def test_a_query_is_one_round_trip_or_two_after_a_change(middle, home, admin, lab, people):
+def test_a_query_is_sent_once_or_twice_after_a_change(middle, home, admin, lab, people):
     terminal, sent = through(middle, home), []
     terminal.prepare(lab)
     middle.header = middle.blob = None
@@ -78,6 +78,7 @@ def test_a_query_is_one_round_trip_or_two_after_a_change(middle, home, admin, la
     assert terminal.verify(lab, people[0, 0]).bytes["up"] == len(sent[0])
     assert len(sent) == 1
     admin.remove(lab, "member-0000")
+    del middle.blob  # for the changed block's hints
     decision = terminal.verify(lab, people[0, 0])
     assert (decision.accepted, len(sent)) == (False, 3)
     assert decision.bytes["up"] == len(sent[1]) + len(sent[2])
@@ -187,7 +188,8 @@ def test_one_terminal_serves_threads_and_processes(terminal, lab, people, how):
 def test_a_key_made_ahead_serves_the_next_query_alone(terminal, admin, lab, people, monkeypatch):
     made = []
     monkeypatch.setattr(
-        "heagg.he.terminal.fresh_key", lambda shape: made.append(shape) or fresh_key(shape)
+        "heagg.he.linear.terminal.fresh_key",
+        lambda each: made.append(each) or fresh_key(each),
     )
     terminal.prepare_key(lab)
     ahead = terminal.verify(lab, people[0, 0])

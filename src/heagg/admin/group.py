@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from heagg.admin.blocks import block_blobs
 from heagg.codes import Layout, Member, Model, Rule, encode, fit_rule
 from heagg.codes.offset import Offset
 from heagg.errors import InputError
@@ -119,18 +120,20 @@ def stage_group(
     same_codes = (
         base and old and (old.network, base.layout.offset) == (model.network_hash, layout.offset)
     )
+    is_reusable = same_codes and old and old.has_hints
 
     blocks = []
     for number, start in enumerate(range(0, len(layout.codes), BLOCK_CODES)):
         codes = layout.codes[start : start + BLOCK_CODES]
-        if base and old and same_codes and codes == base.layout.codes[start : start + BLOCK_CODES]:
+        if base and old and is_reusable and codes == base.layout.codes[start : start + BLOCK_CODES]:
             blocks.append(old.blocks[number])
             continue
         nonce = os.urandom(16)
         secrets = BlockSecrets.derive(mask_key, nonce, len(codes), model.bits, group.protection)
-        operand = secrets.protect(encode(model, layout, range(start, start + len(codes))))
+        encoded = encode(model, layout, range(start, start + len(codes)))
+        operand, hints = block_blobs(key.public, secrets, encoded)
         sealed = roster.seal_members(roster_key, nonce, codes)
-        blocks.append(Block(len(codes), nonce, stage(operand), stage(sealed)))
+        blocks.append(Block(len(codes), nonce, stage(operand), stage(sealed), stage(hints)))
         if progress:
             progress(start + len(codes), len(layout.codes))
 

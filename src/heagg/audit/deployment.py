@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
+from msgspec import structs
 from numpy.typing import NDArray
 
 from heagg.admin.admin import Admin
@@ -21,6 +22,7 @@ from heagg.client.home import Home, load_key_file
 from heagg.codes import Member, Model, arrange, encode
 from heagg.codes.network import Floats
 from heagg.errors import HeaggError
+from heagg.protocol.encoding import digest
 from heagg.protocol.header import Header, Protection
 from heagg.protocol.keyfiles import TerminalFile
 from heagg.protocol.masks import BlockSecrets
@@ -80,6 +82,15 @@ class Deployment:
         draft = replace(draft, layout=replace(layout, codes=shared))
         self.repository.write(name, draft, draft.version, base)
         return replace(draft, stored=self.repository.header(name))
+
+    def drop_hints(self, group: str) -> None:
+        """Store a group as the first release did, so that BFV takes the general path."""
+        header, blocks = self.repository.header(group), []
+        for block, rows in zip(header.blocks, self.rows(header), strict=True):
+            self.service.stage(group, rows.tobytes())
+            blocks.append(structs.replace(block, operand=digest(rows.tobytes()), hints=None))
+        older = structs.replace(header, version=header.version + 1, blocks=tuple(blocks))
+        self.service.commit(self.repository.key.sign(older), header.version)
 
     def add_terminal(self, *groups: str) -> TerminalFile:
         """Issue and install a terminal's key, as an administrator does for a door."""

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 MODULUS = 65521  # t, the largest prime of 16 bits
 LARGEST = MODULUS // 2
 
-_ERROR_VARIANCE = 10.5  # SEAL's centred binomial error, which never exceeds 21
+ERROR_VARIANCE = 10.5  # SEAL's centred binomial error, which never exceeds 21
 _ERROR_BOUND = 21.5  # with the rounding of the encoded message
 
 
@@ -41,7 +41,7 @@ class EncryptionScheme:
         terms = chunks * self.degree
         variance = (
             self.degree / 18  # rounding the reply, times a ternary key
-            + terms * _ERROR_VARIANCE * (LARGEST * per_query_unit) ** 2
+            + terms * ERROR_VARIANCE * (LARGEST * per_query_unit) ** 2
             + self.degree * (_ERROR_BOUND * MODULUS * per_query_unit) ** 2  # re-randomising
         )
         if self.key_prime is None:

@@ -8,7 +8,7 @@ import tenseal.sealapi as seal
 from numpy.typing import ArrayLike, NDArray
 
 from heagg.errors import InputError, ProtocolError
-from heagg.he.key import SpareKey, fresh_key
+from heagg.he.key import fresh_key
 from heagg.he.schemes import LARGEST, MODULUS, centred
 from heagg.he.seal.bridge import Bridge, open_bridge
 from heagg.he.seal.context import seal_context, slots
@@ -19,12 +19,12 @@ from heagg.he.wire import Seeded, pack_query, unpack_reply
 class EncryptedQuery:
     """One vector under a key of its own, which decrypts one reply and is then dropped."""
 
-    def __init__(self, shape: Shape, vector: ArrayLike, spare: SpareKey | None = None) -> None:
+    def __init__(self, shape: Shape, vector: ArrayLike) -> None:
         chunks = shape.cut(vector, dimensions=1)
         _refuse_overflow(shape, chunks)
         self._shape = shape
         self._context = seal_context(shape.scheme)
-        encryptor, self._decryptor, zeros = (spare and spare.take(shape)) or fresh_key(shape)
+        encryptor, self._decryptor, zeros = fresh_key(shape)
         if shape.scheme.name == "bfv":
             self.message = pack_query(shape, self._encrypt_bfv(zeros, chunks))
         else:
@@ -93,17 +93,22 @@ class EncryptedQuery:
         return [round(value) for value in slots(scheme).decode(plaintext)[places]]
 
 
-def _refuse_overflow(shape: Shape, chunks: NDArray[np.int64]) -> None:
-    """Refuse a query whose results could exceed the modulus.
+def refuse_heavy(vector: NDArray[np.integer]) -> float:
+    """Give a query's ‖x‖₁, or refuse it if its product with a ±1 row could exceed the modulus.
 
     An overflow would wrap around silently, and would pass any linear check.
     """
-    weight = np.abs(chunks, dtype=np.float64).sum()
+    weight = float(np.abs(vector, dtype=np.float64).sum())
     if weight > LARGEST:
         raise InputError(
             f"the query's absolute values sum to {weight:,.0f}, above the limit of {LARGEST:,}",
             "scale the vector down",
         )
+    return weight
+
+
+def _refuse_overflow(shape: Shape, chunks: NDArray[np.int64]) -> None:
+    weight = refuse_heavy(chunks)
     limit = (MODULUS if shape.modular else shape.scheme.result_modulus) // 2
     if weight * shape.largest > limit:
         raise InputError(

@@ -79,17 +79,26 @@ def unpack_query(shape: Shape, message: bytes) -> list[Seeded]:
 
 def pack_reply(shape: Shape, replies: Iterable[NDArray[np.int64]], query: bytes) -> bytes:
     body = b"".join(pack_words(values, shape.scheme.reply_bits // 8) for values in replies)
-    return body + _tag(query, body)
+    return tagged(body, query)
 
 
 def unpack_reply(shape: Shape, message: bytes, query: bytes) -> NDArray[np.int64]:
     """All the values of all the replies, in order."""
-    expect_size("reply", message, reply_size(shape))
-    body = message[:-_TAG_BYTES]
-    if message[-_TAG_BYTES:] != _tag(query, body):
-        raise ProtocolError("the reply is damaged, or answers another query")
+    body = untagged(message, reply_size(shape) - _TAG_BYTES, query)
     width = shape.scheme.reply_bits // 8
     return unpack_words(body + bytes(7), 0, len(body) // width, width)
+
+
+def tagged(body: bytes, query: bytes) -> bytes:
+    return body + _tag(query, body)
+
+
+def untagged(reply: bytes, size: int, query: bytes) -> bytes:
+    """The body of a reply, if it has this size and answers this query."""
+    expect_size("reply", reply, size + _TAG_BYTES)
+    if reply[size:] != _tag(query, reply[:size]):
+        raise ProtocolError("the reply is damaged, or answers another query")
+    return reply[:size]
 
 
 def _tag(query: bytes, body: bytes) -> bytes:

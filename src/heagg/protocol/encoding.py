@@ -1,14 +1,14 @@
 """Every record is a version byte, then MessagePack."""
 
 import hashlib
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import msgspec
 from msgspec import Meta
 
 from heagg.errors import InputError, ProtocolError
 
-FORMAT = b"\x01"
+_FORMATS = (b"\x01", b"\x02")
 SIGNATURE_BYTES = 64
 MAX_NAME_LENGTH = 200
 MAX_RECORD_BYTES = 4 * 2**20
@@ -23,15 +23,20 @@ Bytes32 = Annotated[bytes, Meta(min_length=32, max_length=32)]
 
 
 class Record(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """The base of everything that is stored or sent."""
+    """The base of everything that is stored or sent.
+
+    A record's later format only adds fields with defaults, so one class reads them all.
+    """
+
+    FORMAT: ClassVar[int] = 1
 
 
 def pack(record: object) -> bytes:
-    return FORMAT + msgspec.msgpack.encode(record)
+    return bytes([getattr(record, "FORMAT", 1)]) + msgspec.msgpack.encode(record)
 
 
 def unpack[T](kind: type[T], data: bytes, what: str) -> T:
-    if data[:1] != FORMAT:
+    if data[:1] not in _FORMATS:
         raise ProtocolError(f"{what} is damaged, or comes from a newer release of heagg")
     try:
         return msgspec.msgpack.decode(memoryview(data)[1:], type=kind)

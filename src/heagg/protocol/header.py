@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from msgspec import Meta
 
@@ -27,6 +27,7 @@ class Block(Record, frozen=True):
     nonce: Bytes16
     operand: Bytes32
     roster: Bytes32
+    hints: Bytes32 | None = None  # a block of format 1 has none, and no padding
 
     @property
     def rows(self) -> int:
@@ -41,6 +42,8 @@ class Grant(Record, frozen=True):
 
 
 class Header(Record, frozen=True):
+    FORMAT: ClassVar[int] = 2
+
     name: Name
     version: Version
     expires: Version | None
@@ -62,20 +65,36 @@ class Header(Record, frozen=True):
         return sum(block.codes for block in self.blocks)
 
     @property
+    def has_hints(self) -> bool:
+        """Whether the group can take the linear step. It can after any change."""
+        return all(block.hints for block in self.blocks)
+
+    @property
+    def terminal_blobs(self) -> set[bytes]:
+        """The hashes of what a terminal may fetch. It could unmask the rows, so never those."""
+        return {self.model, *(block.hints for block in self.blocks if block.hints)}
+
+    @property
     def blobs(self) -> set[bytes]:
         """The hashes of everything else that the store keeps for this group."""
         of_blocks = (each for block in self.blocks for each in (block.operand, block.roster))
-        return {self.model, self.settings, *of_blocks}
+        return {self.settings, *self.terminal_blobs, *of_blocks}
 
 
 _shape = lru_cache(Shape)  # choosing the cut takes a thirtieth of a small query
 
 
-def shape_of(headers: Sequence[Header], scheme: SchemeName) -> Shape | None:
-    """How one query against these groups is cut, or None if they are all empty."""
+def rows_of(headers: Sequence[Header]) -> tuple[int, ...]:
+    """The rows in each block of one query against these groups."""
     rows = tuple(block.rows for header in headers for block in header.blocks)
     if len({header.bits for header in headers}) > 1:
         raise ProtocolError("the groups of one query must have codes of one width")
     if len(rows) > MAX_BLOCKS:
         raise ProtocolError(f"one query covers at most {MAX_BLOCKS} blocks, not {len(rows)}")
+    return rows
+
+
+def shape_of(headers: Sequence[Header], scheme: SchemeName) -> Shape | None:
+    """How a query on the general path is cut, or None if the groups are all empty."""
+    rows = rows_of(headers)
     return _shape(headers[0].bits, rows, SCHEMES[scheme], modular=True) if rows else None

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from heagg.errors import CheckError
 from heagg.he import LARGEST, MODULUS, centred
+from heagg.he.matrix import Matrix
 from heagg.protocol.header import CHECK_ROWS, Protection
 from heagg.protocol.keys import derive
 
@@ -34,20 +35,31 @@ class BlockSecrets:
             weights.astype(np.int64).reshape(CHECK_ROWS, codes) + 1,
         )
 
-    def protect(self, codes: NDArray[np.int8]) -> bytes:
+    def protect(self, codes: NDArray[np.int8]) -> NDArray[np.int16]:
         """The rows that the server stores."""
         checks = self.weights.astype(np.float32) @ codes  # exact: below 254·2¹⁶ < 2²⁴
         rows = np.concatenate((codes, checks), dtype=np.int32, casting="unsafe")
         rows[-len(self.masks) :] += self.masks
-        return centred(rows).astype("<i2").tobytes()
+        return centred(rows).astype("<i2")
+
+
+class Unmasker:
+    """A block's secrets, in the form in which a terminal applies them to many queries."""
+
+    def __init__(self, secrets: BlockSecrets) -> None:
+        self.weights, self._masks = secrets.weights, Matrix(secrets.masks)
+
+    def mask_terms(self, query: NDArray[np.int8]) -> NDArray[np.int64]:
+        """⟨mask, query⟩ for each row."""
+        terms, masked = np.zeros(sum(self.weights.shape), np.int64), self._masks.times(query)
+        terms[-len(masked) :] = masked
+        return terms
 
     def scores(self, query: NDArray[np.int8], results: NDArray[np.int64]) -> NDArray[np.int64]:
         """⟨code, query⟩ for each code, from ⟨stored row, query⟩ for each row."""
-        unmasked = results.copy()
-        unmasked[-len(self.masks) :] -= inner_products(self.masks, query)
-        unmasked = centred(unmasked)
+        unmasked = centred(results - self.mask_terms(query))
         scores, checks = unmasked[:-CHECK_ROWS], unmasked[-CHECK_ROWS:]
-        weight = np.abs(query, dtype=np.int64).sum()
+        weight = np.abs(query, dtype=np.int32).sum()
         # Every test is run, so that time does not tell a server which of them failed.
         failed = (
             ((self.weights @ scores - checks) % MODULUS).any()
@@ -60,15 +72,6 @@ class BlockSecrets:
                 "have the server examined; this terminal stops after three such failures",
             )
         return scores
-
-
-def inner_products(rows: NDArray[np.int16], query: NDArray[np.int8]) -> NDArray[np.int32]:
-    """Give each row's inner product with the query.
-
-    Exact in 32 bits, because ‖query‖₁ and every entry are below 2¹⁵.
-    """
-    products: NDArray[np.int32] = np.einsum("ij,j->i", rows, query.astype(np.int32))
-    return products
 
 
 def _uniform(key: bytes, count: int, limit: int) -> NDArray[np.uint16]:

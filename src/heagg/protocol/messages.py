@@ -1,6 +1,6 @@
 """What a client can ask of a server, whether in its own process or over HTTP."""
 
-from typing import Annotated, Protocol
+from typing import Annotated, ClassVar, Literal, Protocol
 
 from msgspec import Meta, field
 
@@ -16,9 +16,14 @@ MAX_LOG_PAGE = 1_000
 
 
 class Query(Record, frozen=True):
-    """An encrypted query against the versions of the groups that the terminal knows."""
+    """An encrypted query against the versions of the groups that the terminal knows.
 
-    scheme: SchemeName
+    `linear` is BFV with a shared polynomial. `bfv` and `ckks` take the general path.
+    """
+
+    FORMAT: ClassVar[int] = 2
+
+    scheme: Literal["linear"] | SchemeName
     groups: Annotated[dict[Name, Version], Meta(min_length=1, max_length=MAX_QUERY_GROUPS)]
     ciphertext: bytes
 

@@ -1,22 +1,28 @@
 """The terminal's half of a query: open a header, encrypt, then decrypt, check and unmask."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from heagg.codes import Rule
 from heagg.errors import ProtocolError
-from heagg.he.key import SpareKey
+from heagg.he.linear.key import SpareKey
+from heagg.he.linear.polynomials import Polynomials
+from heagg.he.linear.terminal import EncryptedVector, as_shares
+from heagg.he.linear.wire import Shares
 from heagg.he.terminal import EncryptedQuery
 from heagg.protocol.encoding import pack
-from heagg.protocol.header import Block, Header, SchemeName, shape_of
+from heagg.protocol.header import Block, Header, SchemeName, rows_of, shape_of
 from heagg.protocol.keys import TerminalKey, derive, seal, unseal, verify
-from heagg.protocol.masks import BlockSecrets
+from heagg.protocol.masks import BlockSecrets, Unmasker
 from heagg.protocol.messages import Query
 
-# Masks are as large as the codes, and making them again adds only a twentieth to a query.
-_KEPT_BLOCKS = 1
+# Masks are as large as the codes. Those of further blocks are made again for each query.
+_KEPT_BLOCKS = 12
+_NO_RESULTS = np.zeros(0, np.int64)
 
 
 def open_header(admin_public: bytes, group: str, signed: bytes) -> Header:
@@ -54,21 +60,32 @@ def open_model(mask_key: bytes, header: Header, blob: bytes) -> bytes:
 
 
 class OpenGroup:
-    """One version of a group, as a terminal's key opens it."""
+    """One version of a group, as a terminal's key opens it.
+
+    The linear step needs `hints`, one for each block, and only as the administrator signed them.
+    """
 
     def __init__(self, key: TerminalKey, header: Header) -> None:
         self.header = header
         self.mask_key = key.mask_key(header)
         self.rule = open_rule(self.mask_key, header)
         self.rows = sum(block.rows for block in header.blocks)
-        self._kept = {block: self._secrets(block) for block in header.blocks[:_KEPT_BLOCKS]}
+        self.polynomials = Polynomials(key.admin_public, header.bits)
+        self.hints: list[Shares] = []
+        self._kept: dict[int, Unmasker] = {}
+
+    def unmaskers(self) -> Iterator[Unmasker]:
+        for number, block in enumerate(self.header.blocks):
+            unmasker = self._kept.get(number) or Unmasker(self._secrets(block))
+            if number < _KEPT_BLOCKS:
+                self._kept[number] = unmasker
+            yield unmasker
 
     def scores(self, query: NDArray[np.int8], results: NDArray[np.int64]) -> NDArray[np.int64]:
         """The checked inner product with each code, from the result for each stored row."""
         scores, start = [results[:0]], 0
-        for block in self.header.blocks:
-            secrets = self._kept.get(block) or self._secrets(block)
-            scores.append(secrets.scores(query, results[start : start + block.rows]))
+        for block, unmasker in zip(self.header.blocks, self.unmaskers(), strict=True):
+            scores.append(unmasker.scores(query, results[start : start + block.rows]))
             start += block.rows
         return np.concatenate(scores)
 
@@ -77,35 +94,73 @@ class OpenGroup:
         return BlockSecrets.derive(self.mask_key, block.nonce, block.codes, bits, protection)
 
 
+@dataclass(frozen=True)
+class BlockShare:
+    """A terminal's share of each row's unmasked result, and the weights of the check rows."""
+
+    values: Shares = field(repr=False)
+    weights: NDArray[np.int64] = field(repr=False)
+
+
+class LinearQuery:
+    """One linear step against groups that have their hints. It ends once, in shares or scores."""
+
+    def __init__(
+        self, groups: Sequence[OpenGroup], query: NDArray[np.int8], spare: SpareKey | None = None
+    ) -> None:
+        self._groups, self._query = groups, query
+        self._hints = [block for group in groups for block in group.hints]
+        if tuple(map(len, self._hints)) != rows_of([group.header for group in groups]):
+            raise ProtocolError("a group lacks the hints for a linear step")
+        self._encrypted = EncryptedVector(groups[0].polynomials, query, spare)
+        self.ciphertext = self._encrypted.message if self._hints else b""
+        self.request = _request(groups, "linear", self.ciphertext)
+
+    def shares(self) -> list[BlockShare]:
+        unmaskers = (unmasker for group in self._groups for unmasker in group.unmaskers())
+        return [
+            BlockShare(own + as_shares(unmasker.mask_terms(self._query)), unmasker.weights)
+            for own, unmasker in zip(self._encrypted.shares(self._hints), unmaskers, strict=True)
+        ]
+
+    def scores(self, ciphertext: bytes) -> list[NDArray[np.int64]]:
+        results = self._encrypted.decrypt(self._hints, ciphertext) if self._hints else _NO_RESULTS
+        return _scores(self._groups, self._query, results)
+
+
+class GroupQuery:
+    """One query on the general path, from its `request` to its checked scores."""
+
+    def __init__(
+        self, groups: Sequence[OpenGroup], query: NDArray[np.int8], scheme: SchemeName
+    ) -> None:
+        self._groups, self._query = groups, query
+        shape = shape_of([group.header for group in groups], scheme)
+        self._encrypted = EncryptedQuery(shape, query) if shape else None
+        self.request = _request(groups, scheme, self._encrypted.message if self._encrypted else b"")
+
+    def scores(self, ciphertext: bytes) -> list[NDArray[np.int64]]:
+        results = self._encrypted.decrypt(ciphertext) if self._encrypted else _NO_RESULTS
+        return _scores(self._groups, self._query, results)
+
+
 def freshness_request(groups: Sequence[OpenGroup]) -> bytes:
     """A query with no ciphertext, which asks only whether the headers are current."""
     return _request(groups, "bfv", b"")
 
 
-class GroupQuery:
-    """One query against some groups, from its `request` to its checked scores."""
-
-    def __init__(
-        self,
-        groups: Sequence[OpenGroup],
-        query: NDArray[np.int8],
-        scheme: SchemeName,
-        spare: SpareKey | None = None,
-    ) -> None:
-        self._groups, self._query = groups, query
-        shape = shape_of([group.header for group in groups], scheme)
-        self._encrypted = EncryptedQuery(shape, query, spare) if shape else None
-        self.request = _request(groups, scheme, self._encrypted.message if self._encrypted else b"")
-
-    def scores(self, ciphertext: bytes) -> list[NDArray[np.int64]]:
-        results = self._encrypted.decrypt(ciphertext) if self._encrypted else np.zeros(0, np.int64)
-        scores = []
-        for group in self._groups:
-            scores.append(group.scores(self._query, results[: group.rows]))
-            results = results[group.rows :]
-        return scores
+def _scores(
+    groups: Sequence[OpenGroup], query: NDArray[np.int8], results: NDArray[np.int64]
+) -> list[NDArray[np.int64]]:
+    scores = []
+    for group in groups:
+        scores.append(group.scores(query, results[: group.rows]))
+        results = results[group.rows :]
+    return scores
 
 
-def _request(groups: Sequence[OpenGroup], scheme: SchemeName, ciphertext: bytes) -> bytes:
+def _request(
+    groups: Sequence[OpenGroup], scheme: Literal["linear"] | SchemeName, ciphertext: bytes
+) -> bytes:
     versions = {group.header.name: group.header.version for group in groups}
     return pack(Query(scheme, versions, ciphertext))

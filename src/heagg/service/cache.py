@@ -4,12 +4,14 @@ import threading
 
 from cachetools import LRUCache
 
+from heagg.he.linear.server import PaddedRows
 from heagg.he.server import Operand
 from heagg.protocol.header import Header
 from heagg.protocol.messages import MAX_GROUPS
 
 DEFAULT_CACHE_BYTES = 2 * 2**30
 
+type Prepared = Operand | PaddedRows
 OperandKey = tuple[str, bytes, str, int]  # the group, the block's hash, the scheme and the cut
 
 
@@ -17,7 +19,7 @@ class Cache:
     def __init__(self, max_bytes: int = DEFAULT_CACHE_BYTES) -> None:
         self._lock, self.preparing = threading.Lock(), threading.Lock()
         self._headers: LRUCache[str, Header] = LRUCache(MAX_GROUPS)
-        self._operands: LRUCache[OperandKey, Operand] = LRUCache(
+        self._operands: LRUCache[OperandKey, Prepared] = LRUCache(
             max_bytes, getsizeof=lambda operand: operand.nbytes
         )
 
@@ -36,11 +38,11 @@ class Cache:
             for key in [key for key in self._operands if key[0] == group and key[1] not in kept]:
                 del self._operands[key]
 
-    def operand(self, key: OperandKey) -> Operand | None:
+    def operand(self, key: OperandKey) -> Prepared | None:
         with self._lock:
             return self._operands.get(key)
 
-    def keep(self, key: OperandKey, operand: Operand) -> None:
+    def keep(self, key: OperandKey, operand: Prepared) -> None:
         """Keep a prepared block, unless it is larger than the whole cache."""
         if operand.nbytes <= self._operands.maxsize:
             with self._lock:

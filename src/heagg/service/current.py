@@ -1,16 +1,18 @@
 """Groups as they are at this moment: their headers, blobs and prepared blocks."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import cast
 
 from heagg.errors import ConflictError, ProtocolError, no_such_group
 from heagg.he import Shape
+from heagg.he.linear.server import PaddedRows
 from heagg.he.server import Operand
 from heagg.protocol.encoding import unpack_unverified
-from heagg.protocol.header import Block, Header
+from heagg.protocol.header import Block, Header, rows_of
 from heagg.protocol.messages import Query
-from heagg.protocol.server import stored_rows
-from heagg.service.cache import Cache
+from heagg.protocol.server import stored_block
+from heagg.service.cache import Cache, Prepared
 from heagg.store import Database, groups
 
 
@@ -53,20 +55,31 @@ class CurrentGroups:
         changed = (header.name for header in headers if header.version != query.groups[header.name])
         return {name: self.signed_header(name) for name in changed}
 
-    def operands(self, headers: list[Header], shape: Shape | None) -> Iterator[Operand]:
-        """Give each block of these groups in turn, ready to multiply."""
-        if shape:
-            yield from (
-                self._operand(each, block, shape) for each in headers for block in each.blocks
-            )
+    def padded_blocks(self, headers: list[Header]) -> Iterator[PaddedRows]:
+        """Give each block of these groups in turn, ready for the linear step."""
+        rows_of(headers)
+        for header in headers:
+            if not header.has_hints:
+                raise ProtocolError(f"{header.name!r} has no hints", "`heagg rotate` makes them")
+            for block in header.blocks:
+                yield self._prepared(header, block, ("linear", 0), PaddedRows)
 
-    def _operand(self, header: Header, block: Block, shape: Shape) -> Operand:
-        key = (header.name, block.operand, shape.scheme.name, shape.chunk_length)
-        if operand := self.cache.operand(key):
-            return operand
-        with self.cache.preparing:  # or every waiting query would do it again
-            if not (operand := self.cache.operand(key)):
-                rows = stored_rows(header, block, self.blob(header.name, block.operand))
-                operand = Operand(shape, rows)
-                self.cache.keep(key, operand)
-            return operand
+    def operands(self, headers: list[Header], shape: Shape | None) -> Iterator[Operand]:
+        """Give each block of these groups in turn, ready for the general path."""
+        if shape:
+            cut = shape.scheme.name, shape.chunk_length
+            for header in headers:
+                for block in header.blocks:
+                    yield self._prepared(header, block, cut, lambda rows, _: Operand(shape, rows))
+
+    def _prepared[T: Prepared](
+        self, header: Header, block: Block, cut: tuple[str, int], prepare: Callable[..., T]
+    ) -> T:
+        key = (header.name, block.operand, *cut)
+        if not (prepared := self.cache.operand(key)):
+            with self.cache.preparing:  # or every waiting query would do it again
+                if not (prepared := self.cache.operand(key)):
+                    blob = self.blob(header.name, block.operand)
+                    prepared = prepare(*stored_block(header, block, blob))
+                    self.cache.keep(key, prepared)
+        return cast(T, prepared)

@@ -17,7 +17,7 @@ from heagg.protocol.directory import MAX_ADMIN_TOKENS, Directory, NewToken, Toke
 from heagg.protocol.encoding import MAX_BLOB_BYTES, digest, pack, unpack, unpack_unverified
 from heagg.protocol.header import Header, shape_of
 from heagg.protocol.messages import MAX_GROUPS, MAX_LOG_PAGE, Event, Listing, Query, Reply
-from heagg.protocol.server import answer
+from heagg.protocol.server import answer, answer_linear
 from heagg.service.budget import charge
 from heagg.service.cache import Cache
 from heagg.service.caller import Caller
@@ -52,8 +52,7 @@ class Service:
 
     def blob(self, group: str, digest: bytes) -> bytes:
         self.caller.must_see(group)
-        # A terminal can unmask codes, so of a group's blobs it gets the model alone.
-        if not self.caller.is_admin and digest != self._current.header(group).model:
+        if not self.caller.is_admin and digest not in self._current.header(group).terminal_blobs:
             self.caller.must_be_admin()
         return self._current.blob(group, digest)
 
@@ -66,8 +65,10 @@ class Service:
         if newer := current.newer_headers(query, headers):
             return pack(Reply(b"", newer))
         charge(self.database, self.caller, query)
-        shape = shape_of(headers, query.scheme)
         try:
+            if query.scheme == "linear":
+                return answer_linear(query, current.padded_blocks(headers))
+            shape = shape_of(headers, query.scheme)
             return answer(query, shape, current.operands(headers, shape))
         except ConflictError:  # a block was replaced meanwhile, or else it is lost
             if newer := current.newer_headers(query, list(map(current.header, query.groups))):

@@ -5,14 +5,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
-import numpy as np
-from numpy.typing import NDArray
-
 from heagg.client.connection import Connection
 from heagg.client.headers import current_header
 from heagg.client.keyring import Passphrase, terminal_key
 from heagg.codes import Model
 from heagg.errors import no_such_group
+from heagg.he.matrix import Matrix
 from heagg.protocol.header import MAX_BLOCKS
 from heagg.protocol.keys import TerminalKey
 from heagg.protocol.messages import MAX_QUERY_GROUPS
@@ -25,7 +23,7 @@ class CachedGroup:
 
     group: OpenGroup
     model: Model
-    plain_rows: list[NDArray[np.int16]] = field(default_factory=list)
+    plain_rows: list[Matrix] = field(default_factory=list)
 
 
 class GroupCache:
@@ -43,11 +41,11 @@ class GroupCache:
             self._load(name, signed)
 
     def batches(self, names: Iterable[str]) -> Iterator[list[CachedGroup]]:
-        """Split groups into those that can share a query: one network, within a query's limits."""
-        by_network: defaultdict[bytes, list[CachedGroup]] = defaultdict(list)
+        """Split groups into those that can share a query, within a query's limits."""
+        alike: defaultdict[tuple[bytes, bool], list[CachedGroup]] = defaultdict(list)
         for cached in map(self.open, names):
-            by_network[cached.model.network_hash].append(cached)
-        for sharing in by_network.values():
+            alike[cached.model.network_hash, cached.group.header.has_hints].append(cached)
+        for sharing in alike.values():
             batch: list[CachedGroup] = []
             for cached in sharing:
                 blocks = sum(len(each.group.header.blocks) for each in (*batch, cached))

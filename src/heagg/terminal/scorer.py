@@ -6,17 +6,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from heagg.client.connection import Connection
-from heagg.errors import CheckError, ConflictError, ProtocolError
-from heagg.he.key import SpareKey
+from heagg.errors import AccessError, CheckError, ConflictError, ProtocolError
+from heagg.he.linear.key import SpareKey
+from heagg.he.matrix import Matrix
 from heagg.protocol.encoding import unpack
-from heagg.protocol.header import SchemeName, shape_of
-from heagg.protocol.masks import inner_products
+from heagg.protocol.header import SchemeName
 from heagg.protocol.messages import Reply
 from heagg.protocol.server import stored_rows
-from heagg.protocol.terminal import GroupQuery, OpenGroup, freshness_request
+from heagg.protocol.terminal import GroupQuery, LinearQuery, OpenGroup, freshness_request
 from heagg.terminal.decision import CostMeter
 from heagg.terminal.failed_checks import FailedChecks
 from heagg.terminal.group_cache import CachedGroup
+from heagg.terminal.hints import Hints
 
 Scores = list[NDArray[np.int64]]  # for each group, the inner product with each code
 
@@ -38,11 +39,18 @@ class Scorer:
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
         self.failed_checks = FailedChecks(connection.home)
-        self._spare = SpareKey()
+        self._spare, self._hints = SpareKey(), Hints(connection)
 
     def prepare_key(self, cached: CachedGroup) -> None:
-        if shape := shape_of([cached.group.header], "bfv"):
-            self._spare.make(shape)
+        self._spare.make(cached.group.polynomials)
+
+    def load_hints(self, batch: list[CachedGroup]) -> None:
+        for group in (cached.group for cached in batch if not cached.group.hints):
+            try:
+                group.hints = self._hints.of(group.header)
+            except ConflictError, AccessError:  # the header that names them has been replaced
+                name = group.header.name
+                raise StaleGroupsError({name: self.connection.server.header(name)}) from None
 
     def encrypted(
         self,
@@ -52,8 +60,14 @@ class Scorer:
         meter: CostMeter,
     ) -> Scores:
         groups = [cached.group for cached in batch]
+        if is_linear := scheme == "bfv" and groups[0].header.has_hints:
+            self.load_hints(batch)
         with meter.timing("encrypt"):
-            group_query = GroupQuery(groups, query, scheme, self._spare)
+            group_query = (
+                LinearQuery(groups, query, self._spare)
+                if is_linear
+                else GroupQuery(groups, query, scheme)
+            )
         ciphertext = self._ask(groups, group_query.request, meter)
         with meter.timing("decrypt"):
             self.failed_checks.refuse_if_too_many()  # a server can hold many queries back at once
@@ -90,9 +104,9 @@ class Scorer:
         header, server = cached.group.header, self.connection.server
         with meter.timing("server"):
             cached.plain_rows = cached.plain_rows or [
-                stored_rows(header, block, server.blob(header.name, block.operand))
+                Matrix(stored_rows(header, block, server.blob(header.name, block.operand)))
                 for block in header.blocks
             ]
-            results = [inner_products(rows, query) for rows in cached.plain_rows]
+            results = [rows.times(query) for rows in cached.plain_rows]
         with meter.timing("decrypt"):
             return cached.group.scores(query, np.concatenate([np.zeros(0, np.int64), *results]))

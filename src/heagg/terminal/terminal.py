@@ -3,6 +3,7 @@
 import itertools
 import time
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -106,9 +107,10 @@ class Terminal:
         return [listing.name for listing in self._connection.listings()]
 
     def prepare(self, group: str) -> None:
-        """Fetch a group's header and model, and load the detector, ahead of the first face."""
+        """Fetch a group's header, model and hints, and load the detector, ahead of any face."""
         _ = self._detector
-        self._groups.open(clean_name(group))
+        with suppress(StaleGroupsError):  # the first query will catch up
+            self._scorer.load_hints([self._groups.open(clean_name(group))])
 
     def prepare_key(self, group: str) -> None:
         """Do nearly all of the next BFV query's encryption now, for a face due within seconds."""

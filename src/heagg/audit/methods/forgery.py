@@ -8,12 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from heagg.audit.methods.products import bare_products
-from heagg.he import MODULUS, Shape
-from heagg.he.server import Operand, evaluate
+from heagg.he import MODULUS, Shape, centred
+from heagg.he.linear import wire as linear_wire
+from heagg.he.linear.server import PaddedRows
+from heagg.he.server import Operand
 from heagg.he.wire import pack_reply, unpack_reply
 from heagg.protocol.encoding import pack, unpack
 from heagg.protocol.header import Header, shape_of
 from heagg.protocol.messages import Query, Reply
+from heagg.protocol.server import answer, answer_linear
 
 Values = NDArray[np.int64]
 Forgery = Callable[["Forger", Values], Values]  # from the honest reply to a forged one
@@ -32,12 +35,19 @@ class Forger:
 
     @cached_property
     def shape(self) -> Shape:
-        shape = shape_of([self.header], self.query.scheme)
+        """How the general path cuts this query, or would."""
+        shape = shape_of([self.header], "ckks" if self.query.scheme == "ckks" else "bfv")
         assert shape is not None
         return shape
 
+    @property
+    def is_linear(self) -> bool:
+        return self.query.scheme == "linear"
+
     def read(self, reply: bytes) -> Values:
         ciphertext = unpack(Reply, reply, "the reply").ciphertext
+        if self.is_linear:
+            return linear_wire.unpack_reply(self.shape.rows[0], ciphertext, self.query.ciphertext)
         return unpack_reply(self.shape, ciphertext, self.query.ciphertext)
 
     def write(self, values: Values) -> bytes:
@@ -47,8 +57,11 @@ class Forger:
 
     def against(self, rows: NDArray[np.signedinteger]) -> Values:
         """The reply that other rows than the stored ones give."""
-        operand = Operand(self.shape, rows)
-        return self.read(pack(Reply(evaluate(self.shape, [operand], self.query.ciphertext))))
+        if self.is_linear:
+            unpadded = np.zeros((len(rows), linear_wire.DEGREE), np.int8)
+            block = PaddedRows(centred(rows).astype(np.int16), unpadded)
+            return self.read(answer_linear(self.query, [block]))
+        return self.read(answer(self.query, self.shape, [Operand(self.shape, rows)]))
 
     def shifted(self, values: Values, amounts: Sequence[int] | Values) -> Values:
         """Add an amount to each row's result, under the encryption."""
@@ -59,12 +72,14 @@ class Forger:
         return changed
 
     def amplified(self, vector: NDArray[np.signedinteger], factor: int) -> Values:
-        """An encryption of `factor` × ⟨vector, query⟩ for the first row, noise and all."""
+        """On the general path, an encryption of `factor` × ⟨vector, query⟩ for the first row."""
         rows = np.zeros((self.header.blocks[0].rows, self.shape.length), np.int64)
         rows[0] = vector
         return bare_products(self.shape, rows, self.query.ciphertext, factor)
 
     @cached_property
     def result_positions(self) -> Values:
+        if self.is_linear:
+            return np.arange(self.shape.rows[0])
         replies = np.repeat(np.arange(len(self.shape.reply_rows)), self.shape.reply_rows)
         return np.arange(len(replies)) + replies * self.shape.scheme.degree

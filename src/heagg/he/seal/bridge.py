@@ -2,11 +2,12 @@
 
 TenSEAL's bindings save and load by path only. The SEAL that they bundle lacks a fix to its
 deserialiser, so it never sees foreign bytes: this module writes every field that SEAL parses.
-Only ciphertexts and the server's own operands pass through the file, never a key or a query.
+A key, a pad or a query's plaintext never passes through a file on disk.
 """
 
 import os
 import struct
+import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -18,6 +19,8 @@ import numpy as np
 import tenseal.sealapi as seal
 import zstandard
 from numpy.typing import NDArray
+
+from heagg.errors import InputError
 
 SEED_BYTES = 64
 
@@ -40,11 +43,25 @@ def _array(values: NDArray[np.int64]) -> bytes:
     return _framed(_COUNT.pack(values.size), values.astype("<i8", copy=False).tobytes())
 
 
+def _native(path: str) -> bytes:
+    """A path as C++ opens it. Given text, the binding would pass UTF-8, which Windows misreads."""
+    if sys.platform != "win32":
+        return os.fsencode(path)
+    try:
+        return path.encode("mbcs")
+    except UnicodeEncodeError:
+        raise InputError(
+            f"SEAL cannot open {path}, which has letters outside this system's code page",
+            "set TMP to a private folder with a plain name",
+        ) from None
+
+
 class Bridge:
     """One thread's way into and out of SEAL, for one context."""
 
-    def __init__(self, context: Any, file: FileIO, path: str) -> None:
-        self._context, self._file, self._path = context, file, path
+    def __init__(self, context: Any, file: FileIO, path: str, is_in_memory: bool) -> None:
+        self._context, self._file, self._is_in_memory = context, file, is_in_memory
+        self._path = _native(path)
         self._decompressor = zstandard.ZstdDecompressor()
 
     def read_ciphertext(self, ciphertext: Any) -> NDArray[np.int64]:
@@ -52,6 +69,13 @@ class Bridge:
         return np.frombuffer(self._save(ciphertext), "<i8", offset=_FIRST_COEFFICIENT).reshape(
             2, -1
         )
+
+    def read_secret(self, ciphertext: Any) -> NDArray[np.int64]:
+        """As `read_ciphertext`, but value by value where the file would be on disk."""
+        if self._is_in_memory:
+            return self.read_ciphertext(ciphertext)
+        values = ciphertext.dyn_array()
+        return np.fromiter(map(values.at, range(values.size())), np.int64).reshape(2, -1)
 
     def read_seeded(self, ciphertext: Any) -> tuple[NDArray[np.int64], bytes]:
         """The first polynomial, by prime, and the seed that stands for the second."""
@@ -65,6 +89,12 @@ class Bridge:
         level = self._context.last_parms_id()
         fields = _CIPHERTEXT.pack(*level, False, 2, values.shape[1], 1, scale, 1)
         return self._load(seal.Ciphertext(), fields, _array(values))
+
+    def load_transformed(self, target: Any, level: Sequence[int], values: NDArray[np.int64]) -> Any:
+        """Fill a ciphertext or public key from its polynomials in NTT form, by prime."""
+        size, primes, degree = values.shape
+        fields = _CIPHERTEXT.pack(*level, True, size, degree, primes, 1.0, 1)
+        return self._load(target, fields, _array(values))
 
     def load_seeded(
         self, target: Any, level: Sequence[int], values: NDArray[np.int64], seed: bytes, ntt: bool
@@ -98,9 +128,9 @@ def open_bridge(context: Any) -> Iterator[Bridge]:
     """A bridge over a file in memory on Linux, and over a private temporary file elsewhere."""
     if hasattr(os, "memfd_create"):
         with FileIO(os.memfd_create("heagg"), "r+") as file:
-            yield Bridge(context, file, f"/proc/self/fd/{file.fileno()}")
+            yield Bridge(context, file, f"/proc/self/fd/{file.fileno()}", is_in_memory=True)
     else:
         with tempfile.TemporaryDirectory(prefix="heagg-") as folder:
             path = str(Path(folder, "bridge"))
             with FileIO(path, "w+") as file:
-                yield Bridge(context, file, path)
+                yield Bridge(context, file, path, is_in_memory=False)

@@ -100,10 +100,11 @@ def _with_a_stolen_key(site: Deployment, faces: Floats) -> bool:
     header = site.repository.header("group")
     (block,), mask_key = header.blocks, stolen.key.mask_key(header)
     secrets = BlockSecrets.derive(mask_key, block.nonce, block.codes, header.bits, "masked")
-    code = site.model.codes(faces[-1:, None]).repeat(block.codes, axis=0)
+    weight = np.abs(site.model.query(faces[-1]), dtype=np.int64).sum()
+    boosts = np.full(block.codes, weight // 4 * 2)
 
-    def forge(forger: Forger, _: Values) -> Values:
-        return forger.against(np.frombuffer(secrets.protect(code), "<i2").reshape(block.rows, -1))
+    def forge(forger: Forger, reply: Values) -> Values:
+        return forger.shifted(reply, np.concatenate((boosts, secrets.weights @ boosts)))
 
     site.forge("group", forge)
     return goes_through(partial(site.terminal(door.name).verify, "group", faces[-1]))

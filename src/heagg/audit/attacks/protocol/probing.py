@@ -32,12 +32,14 @@ class Probing(Attack):
     method = (
         "A forged reply passes its checks only if one entry of the query is +1. Another kind aims "
         "to fail for one chosen person alone, which would screen any number of visitors without "
-        "stopping the terminal; strangers' visits stand as chance."
+        "stopping the terminal; strangers' visits stand as chance. Both need the general path, "
+        "which CKKS and a group without hints take."
     )
 
     def run(self, lab: Lab) -> Iterator[Finding]:
         with deploy(lab.model) as site:
             site.enrol("group", lab.cohort.enrolled[lab.groups[0]])
+            site.drop_hints("group")
             yield from _bit_by_bit(lab, site)
             for scheme in get_args(SchemeName):
                 yield _watch_list(lab, site, scheme)

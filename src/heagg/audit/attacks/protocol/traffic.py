@@ -10,13 +10,14 @@ from numpy.typing import NDArray
 from heagg.audit.deployment import Deployment, deploy
 from heagg.audit.findings import Finding
 from heagg.audit.lab import Attack, Lab
-from heagg.audit.methods.forgery import Forger
 from heagg.audit.methods.likeness import likeness
-from heagg.audit.methods.queries import plaintext
 from heagg.audit.statistics import auc_against_decoys
 from heagg.codes.network import Floats
-from heagg.he.wire import unpack_query
+from heagg.he import MODULUS, centred
+from heagg.he.linear.wire import DEGREE, QUERY_BITS, unpack_query
+from heagg.protocol.encoding import unpack
 from heagg.protocol.header import Header
+from heagg.protocol.messages import Query
 from heagg.terminal.terminal import Terminal
 
 _QUANTITIES = (
@@ -86,7 +87,6 @@ def _watch(site: Deployment, terminal: Terminal, header: Header, face: Floats) -
     start = time.perf_counter()
     terminal.verify("group", face)
     times = np.diff([start, moments[0], moments[-1], time.perf_counter()])
-    seen = Forger(header, messages[-2])
-    chunks = unpack_query(seen.shape, seen.query.ciphertext)
-    values = np.concatenate([chunk.values[0, : seen.shape.chunk_length] for chunk in chunks])
-    return _View(plaintext(values[: header.bits]), np.r_[len(b"".join(messages)), times])
+    ciphertext = unpack(Query, messages[-2], "the query").ciphertext
+    values = unpack_query(header.bits, ciphertext)[DEGREE:] * (MODULUS / 2**QUERY_BITS)
+    return _View(centred(np.rint(values).astype(np.int64)), np.r_[len(b"".join(messages)), times])

@@ -1,0 +1,109 @@
+"""A query's secret key s with its one-time pad a·s + e. SEAL draws s and e, and multiplies."""
+
+import os
+import time
+from collections import deque
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cache, lru_cache
+from typing import Any
+
+import numpy as np
+import tenseal.sealapi as seal
+from numpy.typing import NDArray
+
+from heagg.errors import HeaggError
+from heagg.he.linear.polynomials import Polynomials
+from heagg.he.linear.wire import DEGREE, PRIME
+from heagg.he.schemes import BFV, ERROR_VARIANCE, centred
+from heagg.he.seal.bridge import open_bridge
+from heagg.he.seal.context import seal_context
+
+SPARE_SECONDS = 10
+
+_KEY_SHIFT = 8  # s is read out of 2⁸·s + e, and no error reaches 2⁷
+_VARIANCE_TOLERANCE = 2  # over eight standard errors of a sample of 4,096
+
+
+@dataclass(frozen=True)
+class LinearKey:
+    """It serves one query. Two under one pad would show the server their difference."""
+
+    secret: NDArray[np.int32] = field(repr=False)
+    pad: NDArray[np.int64] = field(repr=False)
+
+
+def fresh_key(polynomials: Polynomials) -> LinearKey:
+    context = seal_context(BFV)
+    key, evaluator = seal.KeyGenerator(context).secret_key(), seal.Evaluator(context)
+    errors, product, error = error_source(context), seal.Ciphertext(), seal.Ciphertext()
+    samples = []
+    with open_bridge(context) as bridge:
+        for pair in _pairs(polynomials):
+            evaluator.multiply_plain(pair, key.data(), product)
+            evaluator.transform_from_ntt_inplace(product)
+            errors.encrypt_zero(error)
+            evaluator.add_inplace(product, error)
+            samples.append(bridge.read_secret(product))
+    secret = (centred(samples[-1][-1], PRIME) + 2 ** (_KEY_SHIFT - 1)) >> _KEY_SHIFT
+    pad = np.concatenate(samples).ravel()[: DEGREE + polynomials.length]
+    return LinearKey(secret.astype(np.int32), pad)
+
+
+class SpareKey:
+    """Holds one key for the next query. A key needs no face, so it can be made early.
+
+    A copy of this memory must not use it again: a forked child has another process number, and
+    a machine restored from a snapshot has another time of day.
+    """
+
+    def __init__(self) -> None:
+        self._slot: deque[tuple[int, float, Polynomials, LinearKey]] = deque(maxlen=1)
+
+    def make(self, polynomials: Polynomials) -> None:
+        self._slot.append((os.getpid(), time.time(), polynomials, fresh_key(polynomials)))
+
+    def take(self, polynomials: Polynomials) -> LinearKey | None:
+        with suppress(IndexError):
+            process, made, fits, key = self._slot.pop()  # atomic, so one thread gets it
+            is_fresh = abs(time.time() - made) < SPARE_SECONDS
+            if is_fresh and (process, fits) == (os.getpid(), polynomials):
+                return key
+        return None
+
+
+@cache
+def error_source(context: Any) -> Any:
+    """An encryptor under the all-zero public key, whose encryptions of zero are two errors.
+
+    With a key prime in the context, SEAL would divide by it and leave no error at all.
+    """
+    public_key, sample = seal.PublicKey(), seal.Ciphertext()
+    primes = len(context.key_context_data().parms().coeff_modulus())
+    with open_bridge(context) as bridge:
+        degree = context.key_context_data().parms().poly_modulus_degree()
+        zeros = np.zeros((2, primes, degree), np.int64)
+        bridge.load_transformed(public_key.data(), context.key_parms_id(), zeros)
+        encryptor = seal.Encryptor(context, public_key)
+        encryptor.encrypt_zero(sample)
+        variance = centred(bridge.read_ciphertext(sample), PRIME).var()
+    if abs(variance - ERROR_VARIANCE) > _VARIANCE_TOLERANCE:
+        raise HeaggError(
+            f"SEAL's errors have a variance of {variance:.1f}, where {ERROR_VARIANCE} is needed",
+            "reinstall heagg, with the release of TenSEAL that it names",
+        )
+    return encryptor
+
+
+@lru_cache(maxsize=16)
+def _pairs(polynomials: Polynomials) -> list[Any]:
+    """The polynomials, two to a ciphertext. The last is a constant, whose product shows s."""
+    shared, context = polynomials.coefficients(), seal_context(BFV)
+    constants = np.zeros((2 - len(shared) % 2, DEGREE), np.int64)
+    constants[:, 0] = 2**_KEY_SHIFT
+    with open_bridge(context) as bridge:
+        values = np.concatenate((shared, constants)).reshape(-1, 2, DEGREE)
+        pairs = [bridge.load_ciphertext(pair, scale=1.0) for pair in values]
+    for pair in pairs:
+        seal.Evaluator(context).transform_to_ntt_inplace(pair)
+    return pairs
