@@ -86,11 +86,13 @@ def import_(network: Path, file: Path, overwrite: bool, **settings: Any) -> None
 @liveness.command()
 @click.argument("detector", type=FILE)
 def use(detector: Path) -> None:
-    """Make this machine's terminal check every face with DETECTOR, of which it keeps a copy."""
-    from heagg.liveness import Detector
+    """Make this machine's terminal check every face with DETECTOR, of which it keeps a copy.
+
+    DETECTOR is a file, or `minifasnet` for Minivision's open one, which is fetched.
+    """
     from heagg.terminal.spoof_check import use_detector
 
-    use_detector(Detector.load(detector))
+    use_detector(_load(detector))
     print_line(f"This terminal now checks every face with {detector}. {_RESTART}")
 
 
@@ -148,9 +150,8 @@ def train(
 def evaluate(detector: Path, live: Paths, spoofs: Paths, as_json: bool) -> None:
     """Measure DETECTOR at its own threshold, on people that it was not fitted to."""
     from heagg.evaluation.spoofs import spoof_rates
-    from heagg.liveness import Detector
 
-    loaded = Detector.load(detector)
+    loaded = _load(detector)
     rates = spoof_rates(_scored(loaded, live, spoofs), loaded.settings.threshold)
     report(as_json, asdict(rates), f"At the threshold {rates.threshold:.4g}:", *_table(rates))
 
@@ -165,10 +166,9 @@ def calibrate(
 ) -> None:
     """Give DETECTOR the threshold at which both errors are equally rare on these photos."""
     from heagg.evaluation.spoofs import choose_threshold, require_skill, spoof_rates
-    from heagg.liveness import Detector
 
     require_free(file, overwrite)
-    loaded = Detector.load(detector)
+    loaded = _load(detector)
     scored = _scored(loaded, live, spoofs)
     require_skill(scored)
     rates = spoof_rates(scored, choose_threshold(scored))
@@ -191,13 +191,12 @@ def adapt(
     detector: Path, paths: Paths, file: Path, overwrite: bool, attended: bool, as_json: bool
 ) -> None:
     """Fit a DETECTOR that heagg trained to a new camera, from unlabelled live faces and spoofs."""
-    from heagg.liveness import Detector
     from heagg.training.liveness.adaptation import adapt_detector
 
     require_free(file, overwrite)
     with progress_bar("photo") as progress:
         adapted, summary = adapt_detector(
-            Detector.load(detector), paths, attended=attended, progress=progress
+            _load(detector), paths, attended=attended, progress=progress
         )
     adapted.save(file)
     report(
@@ -207,6 +206,13 @@ def adapt(
         f"live, where {detector} took {summary.live_before:,}.",
         f"No face could be judged in {count(summary.refused, 'more photo')}.",
     )
+
+
+def _load(detector: Path) -> Detector:
+    from heagg.liveness import Detector
+    from heagg.liveness.minifasnet import minifasnet
+
+    return minifasnet() if str(detector).lower() == "minifasnet" else Detector.load(detector)
 
 
 def _scored(detector: Detector, live: Paths, spoofs: Paths) -> Presentations:

@@ -9,10 +9,13 @@ from platformdirs import user_cache_path
 
 from heagg.errors import ModelError
 from heagg.faces.spec import DEFAULT_DESCRIPTOR
+from heagg.files import write_atomically
 
 
 @dataclass(frozen=True)
 class ModelFile:
+    """`repository` is a name at the hub, or the URL of a folder."""
+
     repository: str
     name: str
     sha256: str
@@ -29,6 +32,7 @@ SFACE = ModelFile(
     DEFAULT_DESCRIPTOR.sha256,
 )
 
+_MAX_DOWNLOAD_BYTES = 64 * 2**20
 _WHERE = (
     "put "
     + " and ".join(f"{m.name} (from huggingface.co/{m.repository})" for m in (YUNET, SFACE))
@@ -43,17 +47,18 @@ def cache_folder() -> Path:
 def read_model(model: ModelFile) -> bytes:
     """Give the file from `HEAGG_MODELS` if that is set, and otherwise from the hub, once."""
     chosen = os.environ.get("HEAGG_MODELS")
+    where = _where(model)
     path = (Path(chosen) if chosen else cache_folder()) / model.name
     if not chosen and not path.exists():
         _download(model, path.parent)
     try:
         data = path.read_bytes()
     except OSError as error:
-        raise ModelError(f"{path} cannot be read: {error.strerror}", _WHERE) from None
+        raise ModelError(f"{path} cannot be read: {error.strerror}", where) from None
     if hashlib.sha256(data).hexdigest() != model.sha256:
         raise ModelError(
             f"{path} is damaged or another network: its SHA-256 is not {model.sha256}",
-            _WHERE if chosen else "delete it, and it is downloaded again",
+            where if chosen else "delete it, and it is downloaded again",
         )
     return data
 
@@ -63,11 +68,27 @@ def check_models() -> None:
         read_model(model)
 
 
+def _where(model: ModelFile) -> str:
+    if model in (YUNET, SFACE):
+        return _WHERE
+    return f"put {model.repository}/{model.name} in the folder that HEAGG_MODELS names"
+
+
 def _download(model: ModelFile, folder: Path) -> None:
+    from urllib.request import urlopen
+
     from huggingface_hub import hf_hub_download
 
     try:
-        hf_hub_download(model.repository, model.name, local_dir=folder)
+        if "://" in model.repository:
+            with urlopen(f"{model.repository}/{model.name}", timeout=30) as reply:
+                data = reply.read(_MAX_DOWNLOAD_BYTES)
+            folder.mkdir(parents=True, exist_ok=True)
+            write_atomically(folder / model.name, data)
+        else:
+            hf_hub_download(model.repository, model.name, local_dir=folder)
     except Exception as error:  # the hub's client and its transports share no base class
         cause = type(error).__name__
-        raise ModelError(f"{model.name} could not be downloaded ({cause})", _WHERE) from error
+        raise ModelError(
+            f"{model.name} could not be downloaded ({cause})", _where(model)
+        ) from error
