@@ -1,4 +1,3 @@
-import os
 from dataclasses import replace
 
 import numpy as np
@@ -61,7 +60,7 @@ def test_the_library_is_the_one_whose_format_the_bridge_knows():
 
 
 def test_systems_without_memfd_use_a_temporary_file_and_remove_it(monkeypatch, tmp_path):
-    monkeypatch.delattr(os, "memfd_create", raising=False)
+    monkeypatch.setattr("heagg.he.seal.bridge._HAS_MEMORY_FILES", False)
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     shape = Shape(3, (1,))
     query = EncryptedQuery(shape, [1, -1, 1])

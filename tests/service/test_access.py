@@ -93,12 +93,12 @@ def test_each_route_lets_in_exactly_the_tokens_that_it_is_for(site, tokens, oper
     }
 
 
-def test_a_terminal_sees_its_own_groups_and_of_their_blobs_the_model_alone(site, tokens):
+def test_a_terminal_sees_its_own_groups_and_of_their_blobs_the_model_and_hints_alone(site, tokens):
     server = RemoteServer(site.url, tokens["terminal"])
     assert [listing.name for listing in server.groups()] == ["lab"]
     header = unpack_unverified(Header, server.header("lab"), "the header")
     assert digest(server.blob("lab", header.model)) == header.model
-    for other in header.blobs - {header.model}:
+    for other in header.blobs - {header.model, header.blocks[0].hints}:
         with pytest.raises(AccessError):
             server.blob("lab", other)
     with pytest.raises(AccessError, match="other"):

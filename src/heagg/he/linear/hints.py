@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from heagg.he.linear.polynomials import Polynomials
 from heagg.he.linear.wire import DEGREE, PRIME, SHARE_BITS, Shares
+from heagg.he.schemes import centred
 
 # With limbs of this size, a sum of products stays below 2⁴⁷, which an FFT in doubles gets exactly.
 _LIMB_BITS, _LIMBS = 18, 3
@@ -73,7 +74,7 @@ def _spectrum(coefficients: NDArray[np.integer]) -> NDArray[np.complex128]:
 
 @lru_cache(maxsize=4)
 def _limb_spectra(polynomials: Polynomials) -> NDArray[np.complex128]:
-    rest, limbs, half = polynomials.coefficients(), [], 2 ** (_LIMB_BITS - 1)
+    rest, limbs, half = centred(polynomials.coefficients(), PRIME), [], 2 ** (_LIMB_BITS - 1)
     for _ in range(_LIMBS):
         limbs.append((rest + half) % 2**_LIMB_BITS - half)
         rest = (rest - limbs[-1]) >> _LIMB_BITS

@@ -79,14 +79,16 @@ def error_source(context: Any) -> Any:
     With a key prime in the context, SEAL would divide by it and leave no error at all.
     """
     public_key, sample = seal.PublicKey(), seal.Ciphertext()
-    primes = len(context.key_context_data().parms().coeff_modulus())
+    parameters = context.key_context_data().parms()
     with open_bridge(context) as bridge:
-        degree = context.key_context_data().parms().poly_modulus_degree()
-        zeros = np.zeros((2, primes, degree), np.int64)
+        zeros = np.zeros(
+            (2, len(parameters.coeff_modulus()), parameters.poly_modulus_degree()), np.int64
+        )
         bridge.load_transformed(public_key.data(), context.key_parms_id(), zeros)
         encryptor = seal.Encryptor(context, public_key)
         encryptor.encrypt_zero(sample)
-        variance = centred(bridge.read_ciphertext(sample), PRIME).var()
+        prime = parameters.coeff_modulus()[0].value()
+        variance = centred(bridge.read_ciphertext(sample), prime).var()
     if abs(variance - ERROR_VARIANCE) > _VARIANCE_TOLERANCE:
         raise HeaggError(
             f"SEAL's errors have a variance of {variance:.1f}, where {ERROR_VARIANCE} is needed",

@@ -30,7 +30,7 @@ class EncryptedVector:
     def __init__(
         self, polynomials: Polynomials, vector: NDArray[np.int8], spare: SpareKey | None = None
     ) -> None:
-        if (vector.dtype, vector.shape) != (np.int8, (polynomials.length,)):
+        if vector.dtype != np.int8 or vector.shape != (polynomials.length,):
             raise ProtocolError(f"a query must have {polynomials.length:,} values of 8 bits")
         refuse_heavy(vector)
         key = (spare and spare.take(polynomials)) or fresh_key(polynomials)

@@ -5,12 +5,14 @@ deserialiser, so it never sees foreign bytes: this module writes every field tha
 A key, a pad or a query's plaintext never passes through a file on disk.
 """
 
+import ctypes
 import os
 import struct
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from io import FileIO
 from pathlib import Path
 from typing import Any
@@ -30,6 +32,8 @@ _PLAINTEXT = struct.Struct("<4QQd")
 _COUNT = struct.Struct("<Q")
 _FIRST_COEFFICIENT = _CIPHERTEXT.size + _HEADER.size + _COUNT.size
 _LARGEST_SAVE = 2**17 + 2**10  # one CKKS ciphertext
+_HAS_MEMORY_FILES = sys.platform == "linux"
+_CLOSE_ON_EXEC = 1
 _BLAKE2XB = b"\x01"
 _LIBRARY = seal.Serialization.SEALHeader()
 _PREFIX = (_LIBRARY.magic, _HEADER.size, _LIBRARY.version_major, _LIBRARY.version_minor, 0, 0)
@@ -123,11 +127,24 @@ class Bridge:
         return target
 
 
+@cache
+def _libc() -> ctypes.CDLL:
+    return ctypes.CDLL(None, use_errno=True)
+
+
+def _memory_file() -> int:
+    """Call the C library itself, as portable builds of Python have no `os.memfd_create`."""
+    descriptor: int = _libc().memfd_create(b"heagg", _CLOSE_ON_EXEC)
+    if descriptor < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return descriptor
+
+
 @contextmanager
 def open_bridge(context: Any) -> Iterator[Bridge]:
     """A bridge over a file in memory on Linux, and over a private temporary file elsewhere."""
-    if hasattr(os, "memfd_create"):
-        with FileIO(os.memfd_create("heagg"), "r+") as file:
+    if _HAS_MEMORY_FILES:
+        with FileIO(_memory_file(), "r+") as file:
             yield Bridge(context, file, f"/proc/self/fd/{file.fileno()}", is_in_memory=True)
     else:
         with tempfile.TemporaryDirectory(prefix="heagg-") as folder:

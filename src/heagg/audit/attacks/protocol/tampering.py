@@ -86,7 +86,9 @@ def _forgeries(
         site.rows(site.repository.header(name)) for name in ("group", "other")
     )
     theirs, members_query = site.model.queries(np.array([accomplice, members[0]])).astype(np.int64)
-    recorded = {scheme: _record(site, members[0], scheme) for scheme in get_args(SchemeName)}
+    recorded: dict[str, Values] = {
+        scheme: _record(site, members[0], scheme) for scheme in get_args(SchemeName)
+    }
     boost = np.abs(theirs).sum() // 4 * 2
     factors = cycle((0, -1, 2, 3))
     is_code = np.arange(len(rows)) < len(rows) - CHECK_ROWS
@@ -111,7 +113,7 @@ def _forgeries(
         "the query turned into a member's": lambda f, reply: f.shifted(
             reply, rows @ (members_query - theirs)
         ),
-        "a member's reply replayed": lambda f, _: recorded[f.query.scheme],
+        "a member's reply replayed": lambda f, _: recorded[f.shape.scheme.name],
         "the accomplice added to a code": lambda f, _: f.against(rows + np.outer(is_code, theirs)),
         "the accomplice's group swapped in": lambda f, _: f.against(other_rows),
     }
