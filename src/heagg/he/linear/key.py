@@ -84,7 +84,7 @@ def error_source(context: Any) -> Any:
         zeros = np.zeros(
             (2, len(parameters.coeff_modulus()), parameters.poly_modulus_degree()), np.int64
         )
-        bridge.load_transformed(public_key.data(), context.key_parms_id(), zeros)
+        bridge.load_transformed(public_key, context.key_parms_id(), zeros)
         encryptor = seal.Encryptor(context, public_key)
         encryptor.encrypt_zero(sample)
         prime = parameters.coeff_modulus()[0].value()
