@@ -208,7 +208,7 @@ def test_a_matrix_gives_the_same_products_before_and_after_it_is_packed(kind):
     rows[0], rows[1] = limits.min, limits.max
     matrix, narrow = Matrix(rows), rng.integers(-1, 2, 16384, np.int8)
     narrow[:2] = -128, 127
-    for wide in [np.full(16384, 2**48 - 1), rng.integers(2**48, size=16384)] * 4:
+    for wide in [np.full(16384, 2**48 - 1), rng.integers(2**48, size=16384)] * 5:
         assert np.array_equal(matrix.times(narrow), rows.astype(np.int64) @ narrow)
         assert not ((matrix.times(wide) - rows.astype(np.int64) @ wide) % 2**48).any()
     assert not isinstance(matrix._held, np.ndarray)

@@ -7,7 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 _SMALLEST_PACKED = 2**17  # entries; below this, a call into ONNX Runtime costs more than it saves
-_PLAIN_USES = 2  # packing costs twenty products, which a single command would never win back
+# Packing costs twenty products, which one query would never win back. Matrices take turns, so
+# that no query waits for all of a large group's.
+_PLAIN_USES = itertools.cycle(range(2, 10))
 _WIDE_BYTES = 6
 _PLACES = 256 ** np.arange(_WIDE_BYTES)
 _GRAPH = """<ir_version: 10, opset_import: ["" : 18]>
@@ -25,7 +27,7 @@ class Matrix:
 
     def __init__(self, rows: NDArray[np.int8] | NDArray[np.int16]) -> None:
         self._held: NDArray[Any] | _Packed = rows
-        self._uses = itertools.count()
+        self._uses_left = itertools.count(next(_PLAIN_USES), -1)
 
     def times(self, vector: NDArray[np.int8] | NDArray[np.int64]) -> NDArray[np.int64]:
         """Each row's inner product with the vector.
@@ -35,7 +37,7 @@ class Matrix:
         held = self._held
         if isinstance(held, _Packed):
             return held.times(vector)
-        if next(self._uses) == _PLAIN_USES and held.size >= _SMALLEST_PACKED:
+        if next(self._uses_left) == 0 and held.size >= _SMALLEST_PACKED:
             self._held = _Packed(held)
         widened = vector.astype(np.int32) if vector.itemsize == 1 else vector
         products: NDArray[np.int64] = np.einsum("ij,j->i", held, widened).astype(np.int64)

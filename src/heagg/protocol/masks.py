@@ -42,6 +42,12 @@ class BlockSecrets:
         rows[-len(self.masks) :] += self.masks
         return centred(rows).astype("<i2")
 
+    def recover(self, rows: NDArray[np.int16]) -> NDArray[np.int8]:
+        """The codes that `protect` turned into these rows."""
+        unmasked = rows.astype(np.int32)
+        unmasked[-len(self.masks) :] -= self.masks
+        return centred(unmasked[:-CHECK_ROWS]).astype(np.int8)
+
 
 class Unmasker:
     """A block's secrets, in the form in which a terminal applies them to many queries."""
@@ -77,9 +83,9 @@ class Unmasker:
 def _uniform(key: bytes, count: int, limit: int) -> NDArray[np.uint16]:
     """16-bit words of the key's AES-CTR stream. Later ones replace those not below `limit`."""
     stream = Cipher(algorithms.AES(key), modes.CTR(bytes(16))).encryptor()
-    buffer = bytearray(2 * count + 16)  # the library wants room for one more block
+    buffer = np.empty(2 * count + 16, np.uint8)  # the library wants room for one more block
     for start in range(0, 2 * count, len(_ZEROS)):
-        stream.update_into(_ZEROS[: 2 * count - start], memoryview(buffer)[start:])
+        stream.update_into(_ZEROS[: 2 * count - start], buffer.data[start:])
     words = np.frombuffer(buffer, "<u2", count)
     rejected = np.flatnonzero(words >= limit)
     while rejected.size:

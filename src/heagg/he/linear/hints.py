@@ -4,6 +4,7 @@ import os
 from functools import lru_cache
 
 import numpy as np
+from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from numpy.typing import NDArray
 
 from heagg.he.linear.polynomials import Polynomials
@@ -22,7 +23,7 @@ def fresh_padding(rows: int) -> NDArray[np.int8]:
     """Uniform ternary values. They are the secret of a hint, and must never serve twice."""
     kept = np.empty(0, np.uint8)
     while len(kept) < rows * DEGREE:
-        drawn = np.frombuffer(os.urandom(rows * (DEGREE + 32)), np.uint8)
+        drawn = np.frombuffer(_random_bytes(rows * (DEGREE + 32)), np.uint8)
         kept = np.concatenate((kept, drawn[drawn < 255]))
     kept = kept[: rows * DEGREE]
     return (kept - kept // 3 * 3).view(np.int8).reshape(rows, DEGREE) - np.int8(1)
@@ -48,7 +49,7 @@ def correlate(
     spectra = _limb_spectra(polynomials)
     padded = np.zeros((len(rows), spectra.shape[1] * DEGREE), np.int16)
     padded[:, :DEGREE], padded[:, DEGREE : DEGREE + rows.shape[1]] = padding, rows
-    products = np.einsum("rif,lif->lrf", _spectrum(padded.reshape(len(rows), -1, DEGREE)), spectra)
+    products = (_spectrum(padded.reshape(len(rows), -1, DEGREE)) * spectra[:, None]).sum(axis=2)
     folded = np.fft.ifft(products) * _TWIST.conj()
     low, middle, high = np.rint(np.concatenate((folded.real, folded.imag), axis=-1))
     # The sum has up to 83 bits. Doubles find its quotient, and the rest fits integers that wrap.
@@ -60,8 +61,14 @@ def correlate(
 
 def _errors(rows: int) -> NDArray[np.int8]:
     """Centred binomial errors: heads less heads, or all the heads less half of the coins."""
-    coins = np.frombuffer(os.urandom(8 * rows * DEGREE), np.uint64) >> (64 - 2 * _ERROR_COINS)
+    coins = np.frombuffer(_random_bytes(8 * rows * DEGREE), np.uint64) >> (64 - 2 * _ERROR_COINS)
     return np.bitwise_count(coins).view(np.int8).reshape(rows, DEGREE) - np.int8(_ERROR_COINS)
+
+
+def _random_bytes(count: int) -> bytes:
+    """AES-CTR under a key from the system, which is ten times as fast as the system itself."""
+    stream = Cipher(algorithms.AES(os.urandom(32)), modes.CTR(bytes(16))).encryptor()
+    return stream.update(bytes(count))
 
 
 def _spectrum(coefficients: NDArray[np.integer]) -> NDArray[np.complex128]:
