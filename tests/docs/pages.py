@@ -7,7 +7,7 @@ from tests.conftest import ROOT
 
 PAGES = sorted(
     path.relative_to(ROOT).as_posix()
-    for folder in (ROOT, ROOT / "docs", ROOT / "protocols")
+    for folder in (ROOT, ROOT / "docs", ROOT / "docs" / "guides", ROOT / "protocols")
     for path in folder.glob("*.md")
 )
 _BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)

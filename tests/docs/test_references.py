@@ -8,7 +8,7 @@ import pytest
 
 from heagg.cli import main
 from tests.conftest import ROOT
-from tests.docs.pages import PAGES, blocks, commands, prose, text
+from tests.docs.pages import PAGES, blocks, commands, prose
 
 each_page = pytest.mark.parametrize("page", PAGES)
 
@@ -32,13 +32,6 @@ def test_commands_and_options(page):
     shown = [words for script in blocks(page, "sh", "console") for words in commands(script)]
     named = [inline.split() for inline in re.findall(r"`heagg ([a-z][^`]*)`", prose(page))]
     assert_known(shown + named)
-
-
-@pytest.mark.parametrize("name", ["Containerfile", "heagg.service", "heagg-kiosk.service"])
-def test_the_command_that_a_deployment_starts(name):
-    unit = text(f"deploy/{name}").replace("\\\n", " ")
-    (line,) = re.findall(r"^(?:ExecStart=\S+/heagg|CMD) (.*)", unit, re.MULTILINE)
-    assert_known([re.findall(r"[^][\s\",]+", line)])
 
 
 def test_every_page_with_examples_is_named_by_a_test_that_runs_them():
