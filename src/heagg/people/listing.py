@@ -5,8 +5,11 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from heagg.errors import InputError
-from heagg.people.member_list import LIST_SUFFIXES, read_member_list
+from heagg.people.columns import ListFormat
+from heagg.people.member_list import read_member_list
 from heagg.people.names import clean_name
+from heagg.people.person import Person, merge_people
+from heagg.people.sheets import LIST_SUFFIXES, OTHER_LISTS
 from heagg.people.tree import DISK, Tree
 
 Paths = Iterable[str | os.PathLike[str]]
@@ -32,32 +35,56 @@ def list_photos(paths: Paths, tree: Tree = DISK) -> list[Path]:
     return [photo for path in paths for photo in _files_under(Path(path), tree)]
 
 
-def list_members(paths: Paths, tree: Tree = DISK) -> dict[str, list[Path]]:
-    """Give each member's photos, without opening them.
+def list_people(paths: Paths, tree: Tree = DISK, format: ListFormat | None = None) -> list[Person]:
+    """Give the people at `paths`, with their photos unopened.
 
-    A photo is one member, named by its stem. In a folder, each file is a member and each
-    subfolder is a member with several photos, or none. A CSV file lists names and photos.
+    A photo is one person, named by its stem. In a folder, each file is a person and each
+    subfolder is a person with several photos, or none. A list speaks for the folder that holds it.
     """
-    members: dict[str, dict[Path, None]] = {}
-    for path in paths:
-        for name, photos in _members_at(Path(path), tree):
-            members.setdefault(name, {}).update(dict.fromkeys(photos))
-    return {name: list(photos) for name, photos in members.items()}
+    format = format or ListFormat()
+    return merge_people(person for path in paths for person in _people_at(Path(path), tree, format))
 
 
-def _members_at(path: Path, tree: Tree) -> Iterator[tuple[str, list[Path]]]:
+def list_members(paths: Paths, tree: Tree = DISK) -> dict[str, list[Path]]:
+    """Give the photo files of each person whom no list marks as gone."""
+    people = [person for person in list_people(paths, tree) if not person.gone]
+    for person in people:
+        if person.errors:
+            raise person.errors[0]
+        if not all(isinstance(photo, Path) for photo in person.photos):
+            raise InputError(f"{person.row} holds a photo in base64", "list the photos' paths")
+    return {person.label: list(dict.fromkeys(person.photos)) for person in people}
+
+
+def is_list(path: Path) -> bool:
+    return path.suffix.lower() in (*LIST_SUFFIXES, *OTHER_LISTS)
+
+
+def _people_at(path: Path, tree: Tree, format: ListFormat) -> Iterator[Person]:
     if tree.is_folder(path):
-        for entry, is_folder in _entries(path, tree):
-            child = path / entry
+        children = [(path / entry, is_folder) for entry, is_folder in _entries(path, tree)]
+        lists = [child for child, is_folder in children if not is_folder and is_list(child)]
+        if len(lists) > 1:
+            names = ", ".join(each.name for each in lists)
+            raise InputError(f"{path} holds several lists: {names}", "give the one that you mean")
+        if lists:
+            yield from _people_at(lists[0], tree, format)
+            return
+        for child, is_folder in children:
             if is_folder:
-                yield _name(child.name, child), list(_files_under(child, tree))
+                yield Person(_name(child.name, child), list(_files_under(child, tree)))
             else:
-                yield _name(child.stem, child), [child]
-    elif path.suffix.lower() in LIST_SUFFIXES:
-        for name, photos in read_member_list(path, tree):
-            yield name, list_photos(photos, tree)
+                yield Person(_name(child.stem, child), [child])
+    elif is_list(path):
+        for person in read_member_list(path, tree, format):
+            person.photos = [
+                photo
+                for cell in person.photos
+                for photo in (_files_under(cell, tree) if isinstance(cell, Path) else [cell])
+            ]
+            yield person
     else:
-        yield _name(path.stem, path), [path]
+        yield Person(_name(path.stem, path), [path])
 
 
 def _name(text: str, path: Path) -> str:

@@ -1,114 +1,149 @@
-"""A list of members' names and photos, as a spreadsheet saves it."""
+"""A staff list, as a spreadsheet or an HR system saves it."""
 
-import csv
-import io
+import base64
 import re
 import unicodedata
+from copy import replace
 from dataclasses import dataclass
+from itertools import chain, islice
 from pathlib import Path
 
-from heagg.errors import InputError
-from heagg.files import unicode_text
+from heagg.errors import BadFilesError, InputError
+from heagg.people.columns import COLUMNS, ListFormat, find_columns
+from heagg.people.dates import infer_order
 from heagg.people.names import as_it_looks, clean_name
-from heagg.people.tree import DISK, MAX_LIST_BYTES, Tree
+from heagg.people.person import Person
+from heagg.people.sheets import Row, read_sheets
+from heagg.people.tree import Tree
 
-LIST_SUFFIXES = (".csv", ".tsv")
-
-# Headings are compared in lower case, with only their letters. Earlier patterns win.
-_NAME_HEADINGS = ("(full|member|person|employee|staff)?name", "member|person|employee")
-_SURNAME_HEADINGS = ("(sur|last|family)name",)
-_PHOTO_HEADINGS = ("(photo|foto|image|picture)s?(file)?(name|path)?", "file(name|path)?|path")
+_MOST_TITLE_ROWS = 100
+_MOST_ERRORS = 20
 _PHOTO_FILE = re.compile(r".+\.(jpe?g|png|hei[cf]|webp|avif|tiff?|bmp|gif|p[gp]m|npy)", re.I)
-_LAYOUT = 'give it a column headed "name" and one headed "photo"'
-_ONE_NAME = 'put each whole name in one column, headed "full name"'
-
-Row = tuple[int, list[str]]  # a line number and that line's cells
+_BASE64 = re.compile(r"(?:data:[\w/+.-]*;base64,)?([\w+/=\s-]{256,})", re.A)
+_LAYOUT = (
+    'head its columns "name" and "photo", or pass --column name=HEADING --column photo=HEADING'
+)
 
 
 @dataclass(frozen=True)
 class _Table:
+    headings: list[str]
+    columns: dict[str, list[int]]
     rows: list[Row]
-    width: int
-    name_column: int
-    photo_columns: list[int]
 
 
-def read_member_list(path: Path, tree: Tree = DISK) -> list[tuple[str, list[Path]]]:
-    """Give each row's name and photos. Relative paths start from the list's own folder."""
-    table = _table(path, tree)
-    members = []
+def read_member_list(path: Path, tree: Tree, format: ListFormat) -> list[Person]:
+    """Give a person for each row. Relative paths start from the list's own folder."""
+    table = _table(path, tree, format)
+    dates = [*table.columns.get("start", ()), *table.columns.get("until", ())]
+    order = infer_order(cells[i] for _, cells in table.rows for i in dates if i < len(cells))
+    format, folder = replace(format, date_order=format.date_order or order), path.parent
+    people, errors = [], list[InputError]()
     for line, cells in table.rows:
         where = f"{path}, line {line}"
-        if any(cells[table.width :]):
+        if any(cells[len(table.headings) :]):
             raise InputError(f"{where} has too many cells", "put quotes around a name with a comma")
-        cells = cells + [""] * table.width
+        cells += [""] * (len(table.headings) - len(cells))
         try:
-            name = clean_name(cells[table.name_column])
+            people.append(person := _person(table, cells, format, where))
         except InputError as error:
-            hint = "retype it" if cells[table.name_column] else "give every row its member's name"
-            raise InputError(f"{where}: {error}", hint) from None
-        photos = [cells[column] for column in table.photo_columns if cells[column]]
-        if any(len(photo.splitlines()) > 1 for photo in photos):  # it has swallowed other rows
-            raise InputError(f"{where} has a line break in a photo's name", "close the open quote")
-        members.append((name, [_locate(path.parent, photo, tree) for photo in photos]))
-    if not members:
+            errors.append(InputError(f"{where}: {error}", error.hint))
+            if len(errors) == _MOST_ERRORS:
+                break
+            continue
+        for cell in filter(None, (cells[place] for place in table.columns["photo"])):
+            _add_photo(person, cell, folder, tree)
+    if errors:
+        raise BadFilesError(errors, errors[0].hint)
+    if not people:
         raise InputError(f"{path} lists nobody")
-    return members
+    return people
 
 
-def _table(path: Path, tree: Tree) -> _Table:
-    text = _text(path, tree)
-    readings = [_rows(path, text, delimiter) for delimiter in ",;\t|"]
-    for rows in readings:
-        for start, (line, cells) in enumerate(rows):
-            names, photos = _columns(cells, _NAME_HEADINGS), _columns(cells, _PHOTO_HEADINGS)
-            if _columns(cells, ("name",)):  # beside a surname, that may be a first name only
-                names += _columns(cells, _SURNAME_HEADINGS)
-            if len(names) > 1 and photos:
-                raise InputError(f"{path}, line {line} has several columns of names", _ONE_NAME)
-            if names and photos:
-                body = [row for row in rows[start:] if row[1] != cells]
-                return _Table(body, len(cells), names[0], photos)
-    for rows in readings:
-        if rows and all(len(c) > 1 and _is_photo(c[1]) for _, c in rows):
-            return _Table(rows, 2, 0, [1])
-    raise InputError(f"{path} has no headings for names and photos", _LAYOUT)
+def _table(path: Path, tree: Tree, format: ListFormat) -> _Table:
+    """Find the row of headings, below any title, in whichever sheet has one."""
+    tables, bare = [], []
+    for rows in read_sheets(path, tree):
+        top = list(islice(rows, _MOST_TITLE_ROWS))
+        for start, (line, headings) in enumerate(top):
+            columns = {} if any(map(_is_photo, headings)) else find_columns(headings, format)
+            if "photo" in columns and ("name" in columns or {"first", "last"} <= columns.keys()):
+                _refuse_unclear_headings(f"{path}, line {line}", headings, columns, format)
+                body = [row for row in chain(top[start:], rows) if row[1] != headings]
+                tables.append(_Table(headings, columns, body))
+                break
+        else:
+            if top and all(len(cells) > 1 and _is_photo(cells[1]) for _, cells in top):
+                bare.append(_Table(["name", "photo"], {"name": [0], "photo": [1]}, [*top, *rows]))
+    if len(tables) > 1:
+        raise InputError(f"{path} has several sheets of people", "save the one that you mean alone")
+    if not (tables or bare):
+        raise InputError(f"{path} has no headings for names and photos", _LAYOUT)
+    return (tables or bare)[0]
 
 
-def _text(path: Path, tree: Tree) -> str:
+def _refuse_unclear_headings(
+    where: str, headings: list[str], columns: dict[str, list[int]], format: ListFormat
+) -> None:
+    for key, heading in format.columns.items():
+        if heading and key not in columns:
+            raise InputError(f"{where} has no column headed {heading!r}", "check --column")
+    for key, places in columns.items():
+        if len(places) > 1 and key != "photo" and not COLUMNS[key].strictest:
+            raise InputError(
+                f"{where} has several columns of {key}s: {', '.join(headings[i] for i in places)}",
+                f"keep one, or pass --column {key}=HEADING",
+            )
+
+
+def _person(table: _Table, cells: list[str], format: ListFormat, where: str) -> Person:
+    parts = ["name"] if "name" in table.columns else ["first", "last"]
+    typed = " ".join(cells[table.columns[part][0]] for part in parts).strip()
     try:
-        if len(data := tree.read(path)) > MAX_LIST_BYTES:
-            raise InputError(f"{path} is over {MAX_LIST_BYTES // 2**20} MiB, the limit for a list")
-        return unicode_text(data)
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}") from None
-    except UnicodeDecodeError:
-        # Guessing the code page would enrol people under names that nobody can type.
-        raise InputError(f"{path} is not Unicode text", 'save it as "CSV UTF-8"') from None
+        person = Person(clean_name(typed), row=where)
+    except InputError as error:
+        hint = "retype it" if typed else "give every row its member's name"
+        raise InputError(str(error), hint) from None
+    unclear = None
+    for key, places in table.columns.items():
+        column, values = COLUMNS[key], []
+        if not column.read:
+            continue
+        for place in places:
+            heading, cell = table.headings[place], as_it_looks(cells[place])
+            try:
+                if (value := column.read(cell, format)) is not None:
+                    values.append(value)
+            except InputError as error:
+                unclear = unclear or InputError(f"under {heading}, {error}", error.hint)
+            else:
+                person.gone = person.gone or (f"{heading} is {cell!r}" if value is False else None)
+        if column.strictest is not all:
+            person.fields[key] = (column.strictest or min)(values) if values else None
+    # Whatever else is unclear in a leaver's row, they must go; but it must be clear who they are.
+    if unclear and not (person.gone and (person.id or "id" not in table.columns)):
+        raise unclear
+    return person
 
 
-def _rows(path: Path, text: str, delimiter: str) -> list[Row]:
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
-    try:
-        rows = [
-            (reader.line_num, [cell.strip() if as_it_looks(cell) else "" for cell in cells])
-            for cells in reader
-        ]
-    except csv.Error as error:
-        raise InputError(f"{path}, line {reader.line_num} is not CSV: {error}") from None
-    return [(line, cells) for line, cells in rows if any(cells)]
+def _add_photo(person: Person, cell: str, folder: Path, tree: Tree) -> None:
+    if encoded := _BASE64.fullmatch(cell):
+        text = "".join(encoded[1].split()).rstrip("=")
+        # A stray last character is no whole byte. The photo is then found to be cut short.
+        person.photos.append(
+            base64.urlsafe_b64decode(text[: len(text) - (len(text) % 4 == 1)] + "==")
+        )
+    elif len(cell.splitlines()) > 1:  # it has swallowed other rows
+        raise InputError(f"{person.row} has a line break in a photo's name", "close the open quote")
+    elif re.match(r"[a-z]{2,}://", cell, re.I):
+        cause = f"{person.row} gives a URL for the photo of {person.label}, and nothing is fetched"
+        person.errors.append(InputError(cause, "download the photos, and list their paths"))
+    else:
+        person.photos.append(_locate(folder, cell, tree))
 
 
 def _is_photo(cell: str) -> bool:
     return bool(_PHOTO_FILE.fullmatch(as_it_looks(cell)))
-
-
-def _columns(cells: list[str], headings: tuple[str, ...]) -> list[int]:
-    if any(map(_is_photo, cells)):
-        return []
-    words = [re.sub(r"[\W\d_]", "", cell.lower()) for cell in cells]
-    matches = ([i for i, word in enumerate(words) if re.fullmatch(h, word)] for h in headings)
-    return next(filter(None, matches), [])
 
 
 def _locate(folder: Path, cell: str, tree: Tree) -> Path:
@@ -118,5 +153,5 @@ def _locate(folder: Path, cell: str, tree: Tree) -> Path:
     """
     slashed = as_it_looks(cell).replace("\\", "/")
     spellings = (cell, *(unicodedata.normalize(form, slashed) for form in ("NFC", "NFD")))
-    paths = [folder / spelling for spelling in spellings]
-    return next(filter(tree.exists, paths), paths[0])
+    first, *others = (folder / spelling for spelling in dict.fromkeys(spellings))
+    return next(filter(tree.exists, [first, *others]), first) if others else first

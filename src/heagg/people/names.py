@@ -16,6 +16,8 @@ _AS_TYPED = str.maketrans("‘’ʼ“”‐‑–—", "'''\"\"----")
 
 def as_it_looks(text: str) -> str:
     """Strip what a screen does not show: padding, odd spaces, and the marks of pasted text."""
+    if text.isascii() and "  " not in text:
+        return text.strip()
     return _SPACES.sub(" ", _MARKS.sub("", text)).strip()
 
 
@@ -38,12 +40,28 @@ def clean_name(text: str) -> str:
     return name
 
 
+def clean_id(text: str) -> str:
+    """Give an ID as it reads however a spreadsheet saved it, which may add ".0" or drop zeros."""
+    text = re.sub(r'^="(.*)"$|^\'(.*)', r"\1\2", as_it_looks(text))  # two ways to mark it as text
+    if re.fullmatch(r"\d([.,]\d+)?e\+\d+|#.*[!?]|#n/a", text, re.I):
+        raise InputError(f"{text!r} has lost its digits", "format that column as text")
+    if number := re.fullmatch(r"0*(\d+)([.,]0{1,2})?", text):
+        return number[1]
+    return text and clean_name(text)
+
+
 def name_key(name: str) -> str:
     """Give the form in which names are compared.
 
     Letter case and curled punctuation make no second member, or a leaver could be missed.
     """
     return as_it_looks(name).casefold().translate(_AS_TYPED)
+
+
+def loose_key(name: str) -> str:
+    """Give a name's letters and digits alone, so that Kofi_Annan is found as Kofi Annan."""
+    key = alphabetical(name)[0]
+    return "".join(c for c in key if unicodedata.category(c)[0] not in "PZ") or key
 
 
 def alphabetical(name: str) -> tuple[str, str]:

@@ -3,7 +3,9 @@
 import os
 from pathlib import Path
 
-MAX_LIST_BYTES = 2**27  # a row for each of three photos of the largest group
+from heagg.errors import InputError
+
+MAX_LIST_BYTES = 2**29  # ten thousand photos of 40 kB, in base64
 
 
 class Tree:
@@ -24,9 +26,14 @@ class Tree:
         return folder.resolve()
 
     def read(self, path: Path) -> bytes:
-        """Read a list, but no more of it than it takes to see that it is too large."""
         with path.open("rb") as file:
-            return file.read(MAX_LIST_BYTES + 1)
+            refuse_oversize(path, os.fstat(file.fileno()).st_size)
+            return file.read(MAX_LIST_BYTES + 1)  # a pipe states no size
 
 
 DISK = Tree()
+
+
+def refuse_oversize(path: Path, size: int) -> None:
+    if size > MAX_LIST_BYTES:
+        raise InputError(f"{path} is over {MAX_LIST_BYTES // 2**20} MiB, the limit for a list")

@@ -1,0 +1,56 @@
+"""Someone as a list, a folder or a caller gives them, before any photo is opened."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from heagg.errors import InputError
+from heagg.people.names import name_key
+
+
+@dataclass(slots=True)
+class Person:
+    """`fields` holds those of a member's details and schedule that were given, even as None.
+
+    `gone` says why their row shuts them out, and `errors` names photos that could not be listed.
+    """
+
+    name: str
+    photos: list[Any] = field(default_factory=list)
+    fields: dict[str, Any] = field(default_factory=dict)
+    gone: str | None = None
+    errors: list[InputError] = field(default_factory=list)
+    row: str | None = None  # where a list has them
+
+    @property
+    def id(self) -> str | None:
+        return self.fields.get("id")
+
+    @property
+    def label(self) -> str:
+        return label(self.name, self.id)
+
+
+def label(name: str, id: str | None) -> str:
+    """Give a member's name in a roster, where it must be unique."""
+    return f"{name} ({id})" if id and id != name else name
+
+
+def merge_people(people: Iterable[Person]) -> list[Person]:
+    """Join those who share an ID or, without one, a name. Rows that disagree are refused."""
+    merged: dict[tuple[bool, str], Person] = {}
+    for person in people:
+        first = merged.setdefault((bool(person.id), name_key(person.id or person.name)), person)
+        if first is person:
+            continue
+        facts = [(name_key(p.name), bool(p.gone), p.fields | {"id": None}) for p in (first, person)]
+        if first.row and person.row and facts[0] != facts[1]:
+            raise InputError(
+                f"{first.row} and {person.row} disagree about {first.label}",
+                "correct or delete one row; two people each need an ID of their own",
+            )
+        first.photos += person.photos
+        first.errors += person.errors
+        first.fields = person.fields | first.fields
+        first.gone, first.row = first.gone or person.gone, first.row or person.row
+    return list(merged.values())
