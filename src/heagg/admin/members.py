@@ -1,91 +1,148 @@
-"""From the names and photos that an administrator gives to the members of a roster."""
+"""Finding people among a roster's members, and turning their photos into descriptors."""
 
+import hashlib
 import os
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import islice
-from pathlib import Path
 
 import numpy as np
 
 from heagg.client.home import PathLike
 from heagg.codes import Member
+from heagg.codes.network import unit
 from heagg.errors import InputError
 from heagg.faces import Describer, DescriptorSpec, Progress, Source
-from heagg.people import clean_name, list_members, name_key
+from heagg.people import ListFormat, Person, clean_name, list_people, name_key
+from heagg.people.names import clean_id
+from heagg.people.person import merge_people
 
-type People = Mapping[str, Source | Sequence[Source]] | PathLike | Iterable[PathLike]
+type People = Mapping[str, Source | Sequence[Source]] | PathLike | Iterable[PathLike | Person]
+
+UNHASHED = b""  # among a member's hashes, it stands for photos that came from no file
 
 _SAME_PHOTO_COSINE = 0.999
+_HASH_BYTES = 16
+_MOST_HASHED_BYTES = 2**27
 
 
-def list_people(people: People) -> dict[str, list[Source]]:
-    """Each member's photos, under the first spelling of their name."""
-    given: Mapping[str, Source | Sequence[Source]]
+def gather_people(people: People, format: ListFormat) -> list[Person]:
+    """Give each person once, under the first spelling of their name."""
     if isinstance(people, Mapping):
-        given = people
+        found = [Person(clean_name(name), _as_list(photos)) for name, photos in people.items()]
     else:
-        paths = [people] if isinstance(people, str | os.PathLike) else people
-        given = list_members([Path(path) for path in paths])
-    spellings: dict[str, str] = {}
-    listed: dict[str, list[Source]] = {}
-    for typed, photos in given.items():
-        name = spellings.setdefault(name_key(clean_name(typed)), clean_name(typed))
-        several = isinstance(photos, list | tuple) or getattr(photos, "ndim", 0) in (2, 4)
-        listed.setdefault(name, []).extend(photos if several else [photos])  # type: ignore[arg-type,list-item]
-    if not listed:
-        raise InputError("there is nobody to enrol", "give photos, or a folder or CSV list of them")
-    return listed
+        given = [people] if isinstance(people, str | os.PathLike) else list(people)
+        found = [each for each in given if isinstance(each, Person)]
+        found += list_people((each for each in given if not isinstance(each, Person)), format=format)
+    if not found:
+        raise InputError("there is nobody to enrol", "give photos, or a folder or list of them")
+    return merge_people(found)
 
 
-def describe_people(
-    spec: DescriptorSpec, listed: Mapping[str, Sequence[Source]], progress: Progress | None
-) -> tuple[list[Member], list[InputError]]:
-    """The members who have a usable photo, and an error for each photo that is not."""
-    sources = [source for photos in listed.values() for source in photos]
-    results = iter(Describer(spec).describe_all(sources, progress))
-    members, errors = [], list[InputError]()
-    for name, photos in listed.items():
-        good = []
-        for photo, result in zip(photos, islice(results, len(photos)), strict=True):
-            if not isinstance(result, InputError):
-                good.append(result)
-            elif isinstance(photo, str | os.PathLike):
-                errors.append(result)
-            else:
-                errors.append(InputError(f"{name}: {result}", result.hint))
-        if good:
-            members.append(Member(name, _distinct(np.array(good))))
-        elif not photos:
-            errors.append(InputError(f"{name} has no photo"))
-    return members, errors
+def _as_list(photos: Source | Sequence[Source]) -> list[Source]:
+    several = isinstance(photos, list | tuple) or getattr(photos, "ndim", 0) in (2, 4)
+    return list(photos) if several else [photos]  # type: ignore[arg-type,list-item]
 
 
-def merge(
-    current: Sequence[Member], arriving: Sequence[Member], replace_photos: bool
-) -> tuple[dict[str, Member], list[str], list[str]]:
-    """Join arrivals to a roster. Give everyone by name key, the added names and the updated."""
-    everyone: dict[str, Member] = {}
-    for member in current:  # a stored group may hold two spellings with one key, and keeps both
-        key = name_key(member.name)
-        everyone[f"{key}\0{member.name}" if key in everyone else key] = member
-    added, updated = [], []
-    for member in arriving:
-        known = everyone.setdefault(name_key(member.name), member)
-        if known is member:
-            added.append(member.name)
-            continue
-        union = _distinct(np.concatenate((known.descriptors, member.descriptors)))
-        photos = member.descriptors if replace_photos else union
-        if not len(photos) == len(union) == len(known.descriptors):
-            everyone[name_key(member.name)] = Member(known.name, photos)
-            updated.append(known.name)
-    return everyone, added, updated
+def plain_name(member: Member) -> str:
+    """Give a member's name without their ID."""
+    return member.name.removesuffix(f" ({member.details.id})") if member.details.id else member.name
 
 
-def _distinct(descriptors: np.ndarray) -> np.ndarray:
+class MemberIndex:
+    """A roster's members by their whole name, their ID, and their name without the ID.
+
+    Each gives a list: names repeat, and an old roster may hold two spellings with one key.
+    """
+
+    def __init__(self, members: Iterable[Member]) -> None:
+        self.by_label = defaultdict[str, list[Member]](list)
+        self.by_id = defaultdict[str, list[Member]](list)
+        self.by_name = defaultdict[str, list[Member]](list)
+        for member in members:
+            self.by_label[name_key(member.name)].append(member)
+            if member.details.id:
+                self.by_id[name_key(member.details.id)].append(member)
+                self.by_name[name_key(plain_name(member))].append(member)
+
+    def find(self, text: str) -> list[Member]:
+        """Give whoever an administrator may mean by a name or an ID."""
+        key = name_key(text)
+        found = self.by_label.get(key) or self.by_name.get(key)
+        return found or self.by_id.get(name_key(clean_id(text)), [])
+
+
+def refuse_namesakes(text: str, members: Sequence[Member]) -> None:
+    if len({name_key(member.details.id) for member in members if member.details.id}) > 1:
+        names = " or ".join(sorted({member.name for member in members}))
+        raise InputError(f"{text} could be {names}", "give the ID")
+
+
+@dataclass(frozen=True)
+class Album:
+    """A person's usable photos, with the hashes of their files, and an error for each other."""
+
+    descriptors: np.ndarray | None
+    hashes: frozenset[bytes]
+    errors: list[InputError]
+
+
+@dataclass
+class Albums:
+    """Hashes and describes each person's photos once, however often a change is tried."""
+
+    progress: Progress | None
+    _hashes: dict[str, list[bytes | None]] = field(default_factory=dict)
+    _albums: dict[tuple[DescriptorSpec, str], Album] = field(default_factory=dict)
+
+    def hashes(self, person: Person) -> list[bytes | None]:
+        """Give the hash of each photo, or None for one that is no readable file."""
+        if person.label not in self._hashes:
+            self._hashes[person.label] = list(map(_hash, person.photos))
+        return self._hashes[person.label]
+
+    def describe(self, spec: DescriptorSpec, people: Sequence[Person]) -> dict[str, Album]:
+        new = [person for person in people if (spec, person.label) not in self._albums]
+        sources = [photo for person in new for photo in person.photos]
+        results = iter(Describer(spec).describe_all(sources, self.progress))
+        for person in new:
+            good, hashes, errors = [], set(), list(person.errors)
+            each = islice(results, len(person.photos))
+            for photo, hash, result in zip(person.photos, self.hashes(person), each, strict=True):
+                if not isinstance(result, InputError):
+                    good.append(result)
+                    hashes.add(hash)
+                elif isinstance(photo, str | os.PathLike):
+                    errors.append(result)
+                else:
+                    errors.append(InputError(f"{person.label}: {result}", result.hint))
+            if not (good or errors):
+                errors.append(InputError(f"{person.label} has no photo"))
+            descriptors = distinct(np.array(good)) if good else None
+            album = Album(descriptors, frozenset(each or UNHASHED for each in hashes), errors)
+            self._albums[spec, person.label] = album
+        return {person.label: self._albums[spec, person.label] for person in people}
+
+
+def _hash(photo: Source) -> bytes | None:
+    if isinstance(photo, bytes):
+        return hashlib.sha256(photo).digest()[:_HASH_BYTES]
+    if not (isinstance(photo, str | os.PathLike) and os.path.isfile(photo)):  # noqa: PTH113
+        return None  # opening a pipe would use it up
+    try:
+        with open(photo, "rb", buffering=0) as file:  # noqa: PTH123 (a Path costs as much again)
+            size = os.fstat(file.fileno()).st_size
+            return _hash(file.read(size)) if 0 < size <= _MOST_HASHED_BYTES else None
+    except OSError:
+        return None
+
+
+def distinct(descriptors: np.ndarray) -> np.ndarray:
     """Drop repeats of a photo, which would outweigh the member's other photos."""
     if len(descriptors) == 1:
         return descriptors
-    repeats = np.tril(descriptors @ descriptors.T > _SAME_PHOTO_COSINE, -1).any(axis=1)
-    distinct: np.ndarray = descriptors[~repeats]
-    return distinct
+    directions = unit(descriptors)
+    repeats = np.tril(directions @ directions.T > _SAME_PHOTO_COSINE, -1).any(axis=1)
+    kept: np.ndarray = descriptors[~repeats]
+    return kept

@@ -1,54 +1,100 @@
 """Mistakes in an enrolment that the descriptors give away."""
 
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
 from statistics import NormalDist
 
 import numpy as np
 
 from heagg.codes.members import Member, templates
 from heagg.codes.model import Model
-from heagg.codes.network import Floats
+from heagg.codes.network import Floats, unit
 
 MAX_COMPARED = 5000  # changed members compared with everyone, which keeps the cost linear
 
 _ALWAYS_AFFORDABLE_PAIRS = 400_000_000
 _BATCH_PAIRS = 2_000_000
 _FALSE_ALARMS = 0.01  # expected in one enrolment, among unrelated people
-# Both are multiples of the descriptor's `same_person`, on the side that raises fewer alarms.
-_SURELY_SAME, _SURELY_DIFFERENT = 1.3, 0.7
+# Multiples of the descriptor's `same_person`.
+_SURELY_SAME, _LIKELY_SAME, _SURELY_DIFFERENT = 1.3, 1.1, 0.7
+
+
+@dataclass(frozen=True)
+class Confusion:
+    """One member whose photos show two people, or two members who are one person."""
+
+    names: tuple[str, ...]
+
+    def __str__(self) -> str:
+        if len(self.names) == 1:
+            return f"the photos of {self.names[0]} seem to show more than one person"
+        return (
+            f"{' and '.join(self.names)} seem to be one person, "
+            "who would keep access if only one name were removed"
+        )
 
 
 def find_confusions(
     model: Model, members: Sequence[Member], changed_names: Collection[str]
-) -> list[str]:
-    """Warn of two people in a changed member's photos, and of one person under two names."""
+) -> list[Confusion]:
+    """Find two people in a changed member's photos, and one person under two names."""
     names, same_person = set(changed_names), model.descriptor.same_person
     changed = [index for index, member in enumerate(members) if member.name in names]
-    messages = [
-        f"the photos of {members[index].name} seem to show more than one person"
+    found = [
+        Confusion((members[index].name,))
         for index in changed
         if _least_likeness(members[index].descriptors) < _SURELY_DIFFERENT * same_person
     ]
     if not changed or len(members) < 2:
-        return messages
-    compared = changed[: max(MAX_COMPARED, _ALWAYS_AFFORDABLE_PAIRS // len(members))]
-    messages += [
-        f"{members[first].name} and {members[second].name} seem to be one person, "
-        "who would keep access if only one name were removed"
-        for first, second in sorted(set(_twins(templates(members), compared, same_person)))
-    ]
-    if len(compared) < len(changed):
-        messages.append(
-            f"only {len(compared):,} of {len(changed):,} changed members were checked for a "
-            f"second name; enrol {MAX_COMPARED:,} at a time to have all of them checked"
-        )
-    return messages
+        return found
+    pairs = _twins(templates(members), changed[: most_compared(len(members))], same_person)
+    return found + [Confusion((members[a].name, members[b].name)) for a, b in sorted(set(pairs))]
+
+
+def most_compared(members: int) -> int:
+    """How many changed members one enrolment checks for a second name."""
+    return max(MAX_COMPARED, _ALWAYS_AFFORDABLE_PAIRS // max(members, 1))
+
+
+def find_same_faces(
+    model: Model, leavers: Sequence[Member], members: Sequence[Member]
+) -> list[tuple[Member, Member]]:
+    """Pair each leaver with every member who has a photo of them.
+
+    It is readier to find one than `find_confusions` is, since a miss leaves someone in.
+    """
+    if not (leavers and members):
+        return []
+    (gone, whose), (faces, owners) = _photos(leavers), _photos(members)
+    reach = _strangers_reach(templates(members), len(gone) * len(faces))
+    least, step = max(_LIKELY_SAME * model.descriptor.same_person, reach), _step(faces)
+    pairs = {
+        (whose[start + row], owners[column])
+        for start in range(0, len(gone), step)
+        for row, column in np.argwhere(gone[start : start + step] @ faces.T >= least)
+    }
+    return [(leavers[leaver], members[member]) for leaver, member in sorted(pairs)]
+
+
+def _photos(members: Sequence[Member]) -> tuple[Floats, list[int]]:
+    """Every photo, and the template of each member who has several, with the owner of each."""
+    several = [index for index, member in enumerate(members) if len(member.descriptors) > 1]
+    rows = [member.descriptors for member in members]
+    owners = [index for index, photos in enumerate(rows) for _ in range(len(photos))]
+    if several:
+        rows.append(templates([members[index] for index in several]))
+    return unit(np.concatenate(rows)), owners + several
+
+
+def _step(faces: Floats) -> int:
+    return max(1, _BATCH_PAIRS // len(faces))
 
 
 def _least_likeness(photos: Floats) -> float:
     """Split the photos in two around the oddest one, and give the mean cosine across the split."""
     if len(photos) < 2:
         return 1.0
+    photos = unit(photos)
     to_odd = photos @ photos[(photos @ photos.sum(axis=0)).argmin()]
     with_odd = to_odd > photos @ photos[to_odd.argmin()]
     if with_odd.all() or not with_odd.any():
@@ -58,8 +104,8 @@ def _least_likeness(photos: Floats) -> float:
 
 def _twins(faces: Floats, compared: list[int], same_person: float) -> Iterator[tuple[int, int]]:
     """Each compared member with their closest other, if strangers would not come so close."""
-    least = max(_SURELY_SAME * same_person, _strangers_reach(faces, len(compared)))
-    step = max(1, _BATCH_PAIRS // len(faces))
+    pairs = len(compared) * (len(faces) - (len(compared) + 1) / 2)
+    least, step = max(_SURELY_SAME * same_person, _strangers_reach(faces, pairs)), _step(faces)
     for start in range(0, len(compared), step):
         rows = compared[start : start + step]
         cosines = faces[rows] @ faces.T
@@ -69,8 +115,8 @@ def _twins(faces: Floats, compared: list[int], same_person: float) -> Iterator[t
                 yield min(row, int(closest)), max(row, int(closest))
 
 
-def _strangers_reach(faces: Floats, compared: int) -> float:
-    """Estimate the highest cosine that unrelated members would reach by chance.
+def _strangers_reach(faces: Floats, pairs: float) -> float:
+    """Estimate the highest cosine that so many pairs of strangers would reach by chance.
 
     From quartiles, which a few repeated people do not move. Nothing is known of a handful.
     """
@@ -79,6 +125,6 @@ def _strangers_reach(faces: Floats, compared: int) -> float:
     sample = faces[:: -(-len(faces) // 256)]
     cosines = (sample @ sample.T)[np.triu_indices(len(sample), 1)].clip(-0.999, 0.999)
     low, median, high = np.quantile(np.arctanh(cosines), (0.25, 0.5, 0.75))
-    normal, pairs = NormalDist(), compared * (len(faces) - (compared + 1) / 2)
+    normal = NormalDist()
     deviation = (high - low) / (2 * normal.inv_cdf(0.75))
     return min(0.95, float(np.tanh(median - deviation * normal.inv_cdf(_FALSE_ALARMS / pairs))))

@@ -1,0 +1,60 @@
+"""Keeping out people who were removed by hand, whom the next list would otherwise bring back.
+
+A group keeps only keyed hashes of their ID, their name and their photos' files.
+"""
+
+import hmac
+from collections.abc import Iterable
+from dataclasses import replace
+
+import msgspec
+
+from heagg.admin.group import Group
+from heagg.admin.members import plain_name
+from heagg.codes import Member
+from heagg.people import Person, name_key
+from heagg.people.names import loose_key
+from heagg.protocol.keys import AdminKey, derive
+
+type Marks = frozenset[bytes]  # of one person
+
+_MARK_BYTES = 16
+
+
+class KeptOut:
+    def __init__(self, key: AdminKey, group: Group) -> None:
+        self._key, self._group = derive(key.secret, "kept out"), group
+        self._by_mark: dict[bytes, set[Marks]] = {}
+        for marks in group.settings.kept_out:
+            for mark in marks:
+                self._by_mark.setdefault(mark, set()).add(marks)
+
+    def matching(self, person: Person, hashes: Iterable[bytes | None] = ()) -> set[Marks]:
+        """Give the entries that keep `person` out. A namesake with another ID has none."""
+        names = ["name"] if person.id else ["name", "name beside an ID"]
+        marks = self._marks(person.name, names, person.id, hashes)
+        return {entry for mark in marks for entry in self._by_mark.get(mark, ())}
+
+    def adding(self, members: Iterable[Member]) -> Group:
+        entries = {
+            self._marks(
+                plain_name(member),
+                ["name beside an ID" if member.details.id else "name"],
+                member.details.id,
+                member.details.photo_hashes,
+            )
+            for member in members
+        }
+        return with_kept_out(self._group, self._group.settings.kept_out | entries)
+
+    def _marks(
+        self, name: str, kinds: list[str], id: str | None, hashes: Iterable[bytes | None]
+    ) -> Marks:
+        facts = [f"{kind}\0{loose_key(name)}" for kind in kinds]
+        facts += [f"ID\0{name_key(id)}"] if id else []
+        facts += [f"photo\0{hash.hex()}" for hash in hashes if hash]
+        return frozenset(hmac.digest(self._key, f.encode(), "sha256")[:_MARK_BYTES] for f in facts)
+
+
+def with_kept_out(group: Group, entries: frozenset[Marks]) -> Group:
+    return replace(group, settings=msgspec.structs.replace(group.settings, kept_out=entries))

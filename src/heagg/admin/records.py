@@ -1,0 +1,99 @@
+"""What a group holds on each member, and changing when they may come in."""
+
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
+from typing import Any
+
+from heagg.admin.changes import amended
+from heagg.admin.drafts import rearranged
+from heagg.admin.group import Group
+from heagg.admin.kept_out import KeptOut
+from heagg.admin.members import MemberIndex
+from heagg.admin.removal import find_members
+from heagg.admin.repository import Repository
+from heagg.codes import Member
+from heagg.errors import NotFoundError
+from heagg.people import Person
+from heagg.people.hours import format_hours
+from heagg.people.names import clean_id
+from heagg.people.schedules import local_time
+
+
+@dataclass(frozen=True)
+class MemberRecord:
+    """`photos` counts descriptors, since no photo is kept. An old roster has no `since`."""
+
+    group: str
+    name: str
+    id: str | None
+    photos: int
+    since: datetime | None
+    start: date | None
+    until: date | None
+    hours: str | None
+    time_zone: str | None
+    is_lookalike: bool
+
+
+@dataclass(frozen=True)
+class Holdings:
+    """All that is held under one name or ID: memberships, and the groups that keep them out."""
+
+    memberships: list[MemberRecord]
+    kept_out_of: list[str]
+
+
+def record_of(name: str, group: Group, member: Member) -> MemberRecord:
+    details, schedule = member.details, member.details.schedule
+    return MemberRecord(
+        group=name,
+        name=member.name,
+        id=details.id,
+        photos=len(member.descriptors),
+        since=datetime.fromtimestamp(details.since, UTC) if details.since else None,
+        start=schedule.start,
+        until=schedule.until,
+        hours=format_hours(schedule.hours) if schedule.hours else None,
+        time_zone=group.settings.time_zone or None,
+        is_lookalike=details.is_lookalike,
+    )
+
+
+def holdings(repository: Repository, text: str) -> Holdings:
+    groups = {
+        name: repository.retry_on_conflict(lambda: repository.read(name))  # noqa: B023
+        for name in repository.versions()
+    }
+    find_members(groups, [text])  # one person's answer must not tell of their namesake
+    guises = Person(text), Person(text, fields={"id": clean_id(text)})
+    return Holdings(
+        [
+            record_of(name, group, member)
+            for name, group in groups.items()
+            for member in MemberIndex(group.members).find(text)
+        ],
+        [
+            name
+            for name, group in groups.items()
+            if any(map(KeptOut(repository.key, group).matching, guises))
+        ],
+    )
+
+
+def reschedule(
+    repository: Repository, name: str, names: Sequence[str], fields: Mapping[str, Any]
+) -> list[MemberRecord]:
+    def attempt() -> list[MemberRecord]:
+        group = repository.read(name)
+        found = find_members({name: group}, names)
+        if unknown := [text for text, members in found.items() if not members]:
+            raise NotFoundError(f"{name!r} has no member named {', '.join(unknown)}")
+        today = local_time(group.settings.time_zone, time.time()).date()
+        changed = {m: amended(m, fields, today) for members in found.values() for m in members}
+        draft = rearranged(group, [changed.get(member, member) for member in group.members], group)
+        repository.write(name, draft, group.version, group)
+        return [record_of(name, draft, member) for member in changed.values()]
+
+    return repository.retry_on_conflict(attempt)
