@@ -1,14 +1,14 @@
 """The party that holds the admin key, and decides who is in each group."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 
 from heagg.admin import backup as backups
-from heagg.admin import removal
+from heagg.admin import records, removal
 from heagg.admin.drafts import Options, rearranged
-from heagg.admin.enrolment import Enrolment, enrol
-from heagg.admin.members import People
+from heagg.admin.enrolment import Enrolment, Request, enrol
+from heagg.admin.members import People, gather_people
 from heagg.admin.repository import Repository
 from heagg.admin.terminals import Terminals
 from heagg.admin.tokens import Tokens
@@ -24,7 +24,9 @@ from heagg.errors import (
     no_such_group,
 )
 from heagg.faces import DEFAULT_DESCRIPTOR, Describer, Progress
-from heagg.people import alphabetical, clean_name
+from heagg.people import ListFormat, clean_name, clean_names
+from heagg.people.dates import DateOrder
+from heagg.people.schedules import schedule_fields
 from heagg.protocol.header import Protection
 from heagg.protocol.keyfiles import AdminKeyFile
 from heagg.protocol.messages import Event
@@ -82,20 +84,37 @@ class Admin:
         valid_days: float | None = None,
         model: Model | PathLike | None = None,
         progress: Progress | None = None,
+        start: date | str | None = None,
+        until: date | str | None = None,
+        hours: str | None = None,
+        time_zone: str | None = None,
+        columns: Mapping[str, str] | None = None,
+        values: Mapping[str, bool] | None = None,
+        date_order: DateOrder | None = None,
+        max_removals: int | None = None,
+        vouch: str | Iterable[str] = (),
+        readmit: str | Iterable[str] = (),
     ) -> Enrolment:
-        """Add `people`: names with their photos, or paths of photos, folders and CSV lists."""
+        """Add `people`: names with their photos, or paths of photos, folders and staff lists.
+
+        `start`, `until` and `hours` apply to those for whom a list gives none. `columns`, `values`
+        and `date_order` explain a list. `max_removals` confirms a large drop. `vouch` names twins,
+        and others whose photos look confused and are not. `readmit` names people who were removed.
+        """
         chosen = _model(model) if model else None
-        return enrol(
-            self._repository,
-            clean_name(group),
-            people,
-            Options(chosen, far, members_per_code, protection, valid_days),
-            progress,
+        request = Request(
+            options=Options(chosen, far, members_per_code, protection, valid_days, time_zone),
+            schedule=schedule_fields(start, until, hours, date_order),
+            people=gather_people(people, ListFormat(columns or {}, values or {}, date_order)),
             replace=replace,
             sync=sync,
             skip_bad=skip_bad,
             dry_run=dry_run,
+            max_removals=max_removals,
+            vouch=clean_names(vouch),
+            readmit=clean_names(readmit),
         )
+        return enrol(self._repository, clean_name(group), request, progress)
 
     def describer(self, group: str) -> Describer:
         """Give the describer that `enroll` would use for this group's photos."""
@@ -121,19 +140,45 @@ class Admin:
 
     def members(self, group: str) -> dict[str, int]:
         """Each member's name, with their number of photos."""
-        members = self._repository.retry_on_conflict(
-            lambda: self._repository.read(clean_name(group))
-        ).members
-        ordered = sorted(members, key=lambda member: alphabetical(member.name))
-        return {member.name: len(member.descriptors) for member in ordered}
+        return {record.name: record.photos for record in self.roster(group)}
+
+    def roster(self, group: str) -> list[records.MemberRecord]:
+        """What the group holds on each member, in alphabetical order."""
+        return records.roster(self._repository, clean_name(group))
+
+    def member(self, name: str) -> records.Holdings:
+        """What every group holds on the person with this name or ID."""
+        return records.holdings(self._repository, clean_name(name))
+
+    def schedule(
+        self,
+        group: str,
+        names: str | Iterable[str],
+        *,
+        start: date | str | None = None,
+        until: date | str | None = None,
+        hours: str | None = None,
+    ) -> list[records.MemberRecord]:
+        """Change when these members may come in. "never" and "always" lift a limit."""
+        fields = schedule_fields(start, until, hours)
+        return records.reschedule(self._repository, clean_name(group), clean_names(names), fields)
+
+    def erase(self, names: str | Iterable[str], group: str | None = None) -> removal.Receipt:
+        """Remove people from one group or from all, and keep them out of later lists.
+
+        It fails, after the removal, if one of their faces is still in under another name.
+        """
+        if group is None:
+            return removal.remove_everywhere(self._repository, clean_names(names))
+        return removal.remove(self._repository, clean_name(group), clean_names(names))
 
     def remove(self, group: str, names: str | Iterable[str]) -> list[str]:
-        """Remove all these members, or none if one of the names is unknown."""
-        return removal.remove(self._repository, clean_name(group), names)
+        """Erase all these members, or none if one of the names is unknown, and give their names."""
+        return self.erase(names, group).removed.get(clean_name(group), [])
 
     def remove_everywhere(self, names: str | Iterable[str]) -> dict[str, list[str]]:
-        """Remove leavers from every group, and give who was removed from each."""
-        return removal.remove_everywhere(self._repository, names)
+        """Erase leavers from every group, and give who was removed from each."""
+        return self.erase(names).removed
 
     def delete(self, group: str) -> None:
         """Delete a group without reading it, so that a damaged one can go too."""

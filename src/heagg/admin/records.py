@@ -15,7 +15,7 @@ from heagg.admin.removal import find_members
 from heagg.admin.repository import Repository
 from heagg.codes import Member
 from heagg.errors import NotFoundError
-from heagg.people import Person
+from heagg.people import Person, alphabetical
 from heagg.people.hours import format_hours
 from heagg.people.names import clean_id
 from heagg.people.schedules import local_time
@@ -61,11 +61,18 @@ def record_of(name: str, group: Group, member: Member) -> MemberRecord:
     )
 
 
+def roster(repository: Repository, name: str) -> list[MemberRecord]:
+    group = _read(repository, name)
+    ordered = sorted(group.members, key=lambda member: alphabetical(member.name))
+    return [record_of(name, group, member) for member in ordered]
+
+
+def _read(repository: Repository, name: str) -> Group:
+    return repository.retry_on_conflict(lambda: repository.read(name))
+
+
 def holdings(repository: Repository, text: str) -> Holdings:
-    groups = {
-        name: repository.retry_on_conflict(lambda: repository.read(name))  # noqa: B023
-        for name in repository.versions()
-    }
+    groups = {name: _read(repository, name) for name in repository.versions()}
     find_members(groups, [text])  # one person's answer must not tell of their namesake
     guises = Person(text), Person(text, fields={"id": clean_id(text)})
     return Holdings(

@@ -5,7 +5,8 @@ import click
 
 from heagg.cli.output import count, json_option, print_json, print_line, progress_bar, report
 from heagg.cli.paths import ANY_PATH
-from heagg.cli.session import group_argument, open_admin
+from heagg.cli.session import confirms, group_argument, open_admin
+from heagg.errors import InputError
 
 
 @click.command()
@@ -25,34 +26,12 @@ def groups(as_json: bool) -> None:
 
 @click.command()
 @group_argument
+@click.option("--yes", is_flag=True, help="Do not ask first.")
 @json_option
-def members(group: str, as_json: bool) -> None:
-    """List the members of GROUP."""
-    photos = open_admin().members(group)
-    report(as_json, [{"name": name, "photos": n} for name, n in photos.items()], *photos)
-
-
-@click.command()
-@click.argument("words", metavar="[GROUP] MEMBER...", nargs=-1, required=True)
-@click.option("--all-groups", is_flag=True, help="Remove a leaver everywhere; give no GROUP.")
-@json_option
-def remove(words: tuple[str, ...], all_groups: bool, as_json: bool) -> None:
-    """Remove members from GROUP, and erase them from the store."""
-    if all_groups:
-        removed = open_admin().remove_everywhere(words)
-    elif len(words) < 2:
-        raise click.UsageError("give a group and its members, or --all-groups and members")
-    else:
-        removed = {words[0]: open_admin().remove(words[0], words[1:])}
-    lines = (f"{group}: removed {', '.join(names)}" for group, names in removed.items())
-    report(as_json, {"removed": removed}, *lines)
-
-
-@click.command()
-@group_argument
-@json_option
-def delete(group: str, as_json: bool) -> None:
+def delete(group: str, yes: bool, as_json: bool) -> None:
     """Delete GROUP, with its codes and roster."""
+    if not (yes or confirms(f"Delete {group!r} and all of its members?", otherwise=True)):
+        raise InputError("nothing was deleted")
     open_admin().delete(group)
     report(as_json, {"deleted": group}, f"{group}: deleted")
 

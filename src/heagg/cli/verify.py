@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from heagg.cli.output import ERROR_EXIT, json_option, print_error, print_json, print_line
+from heagg.cli.output import ERROR_EXIT, json_option, print_error, print_json, print_line, print_notice
 from heagg.cli.paths import ANY_PATH
 from heagg.cli.session import group_argument, open_terminal, scheme_option
 from heagg.errors import HeaggError, InputError, PhotoError
@@ -73,6 +73,8 @@ def search(paths: tuple[Path, ...], as_json: bool, **options: Any) -> None:
 
         def judge(visit: Visit) -> bool:
             photo, found = str(visit.photo), terminal.search(visit, groups, **options)
+            for name in found.expired:
+                print_notice("warning", f"the group {name!r} has expired, and was not searched")
             if as_json:
                 each = [{"group": decision.group, **_fields(decision)} for decision in found]
                 verdict = {"accepted": bool(found), **_spoof(found.spoof)}

@@ -28,6 +28,7 @@ _LITTER_NAMES = {
 }
 # Edit notes beside photos, and the download marks that Windows leaves on other file systems.
 _LITTER_ENDINGS = (".aae", ".xmp", "zone.identifier", "thumbs.db:encryptable")
+_CLIPS = ("mov", "mp4")
 
 
 def list_photos(paths: Paths, tree: Tree = DISK) -> list[Path]:
@@ -107,9 +108,17 @@ def _files_under(path: Path, tree: Tree, ancestors: tuple[Path, ...] = ()) -> It
 
 def _entries(folder: Path, tree: Tree) -> list[tuple[str, bool]]:
     try:
-        return sorted(entry for entry in tree.entries(folder).items() if not is_litter(entry[0]))
+        entries = sorted(entry for entry in tree.entries(folder).items() if not is_litter(entry[0]))
     except OSError as error:
         raise InputError(f"{folder} cannot be read: {error.strerror}") from None
+    # A Live Photo is saved as a still and a clip of the same name.
+    names = [name.lower().rpartition(".") for name, _ in entries]
+    stills = {stem for stem, _, suffix in names if suffix not in _CLIPS}
+    return [
+        entry
+        for entry, (stem, _, suffix) in zip(entries, names, strict=True)
+        if suffix not in _CLIPS or stem not in stills
+    ]
 
 
 def is_litter(name: str) -> bool:

@@ -6,11 +6,10 @@ import numpy as np
 
 from heagg.codes import Member
 from heagg.people.details import Details
-from heagg.protocol.encoding import Record, pack, unpack
-from heagg.protocol.keys import derive, seal, unseal
+from heagg.protocol.encoding import Record
+from heagg.protocol.keys import derive
+from heagg.protocol.padding import open_padded, seal_padded
 
-_SMALLEST_PADDING = 2**14
-_LENGTH_BYTES = 4
 
 
 class _Row(Record, frozen=True, array_like=True, omit_defaults=True):
@@ -29,11 +28,11 @@ class GroupSettings(Record, frozen=True, omit_defaults=True):
 
 
 def seal_settings(roster_key: bytes, settings: GroupSettings) -> bytes:
-    return _seal_padded(derive(roster_key, "settings"), settings)
+    return seal_padded(derive(roster_key, "settings"), settings)
 
 
 def open_settings(roster_key: bytes, sealed: bytes) -> GroupSettings:
-    return _open_padded(
+    return open_padded(
         derive(roster_key, "settings"), sealed, GroupSettings, "the group's settings"
     )
 
@@ -43,7 +42,7 @@ def seal_members(roster_key: bytes, nonce: bytes, codes: Sequence[Sequence[Membe
         [_Row(m.name, m.descriptors.astype("<f4").tobytes(), m.details) for m in code]
         for code in codes
     ]
-    return _seal_padded(derive(roster_key, "members", nonce), rows)
+    return seal_padded(derive(roster_key, "members", nonce), rows)
 
 
 def open_members(
@@ -55,19 +54,5 @@ def open_members(
             Member(r.name, np.frombuffer(r.descriptors, "<f4").reshape(-1, dimension), r.details)
             for r in code
         )
-        for code in _open_padded(key, sealed, list[list[_Row]], "the roster")
+        for code in open_padded(key, sealed, list[list[_Row]], "the roster")
     ]
-
-
-def _seal_padded(key: bytes, record: object) -> bytes:
-    """Encrypt a record, padded to a power of two to hide the length of a newcomer's name."""
-    packed = pack(record)
-    framed = len(packed).to_bytes(_LENGTH_BYTES, "little") + packed
-    size = max(_SMALLEST_PADDING, 1 << (len(framed) - 1).bit_length())
-    return seal(key, framed.ljust(size, b"\0"))
-
-
-def _open_padded[T](key: bytes, sealed: bytes, kind: type[T], what: str) -> T:
-    framed = unseal(key, sealed, what)
-    length = int.from_bytes(framed[:_LENGTH_BYTES], "little")
-    return unpack(kind, framed[_LENGTH_BYTES : _LENGTH_BYTES + length], what)

@@ -1,5 +1,6 @@
 """The terminal's half of a query: open a header, encrypt, then decrypt, check and unmask."""
 
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
@@ -8,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from heagg.codes import Rule
+from heagg.codes.rule import CLOSED, Probe
 from heagg.errors import ProtocolError
 from heagg.he.linear.key import SpareKey
 from heagg.he.linear.polynomials import Polynomials
@@ -19,6 +21,7 @@ from heagg.protocol.header import Block, Header, SchemeName, rows_of, shape_of
 from heagg.protocol.keys import TerminalKey, derive, seal, unseal, verify
 from heagg.protocol.masks import BlockSecrets, Unmasker
 from heagg.protocol.messages import Query
+from heagg.protocol.timetable import open_timetable
 
 # Masks are as large as the codes. Those of further blocks are made again for each query.
 _KEPT_BLOCKS = 12
@@ -69,10 +72,17 @@ class OpenGroup:
         self.header = header
         self.mask_key = key.mask_key(header)
         self.rule = open_rule(self.mask_key, header)
+        self._timetable = open_timetable(self.mask_key, header)
         self.rows = sum(block.rows for block in header.blocks)
         self.polynomials = Polynomials(key.admin_public, header.bits)
         self.hints: list[Shares] = []
         self._kept: dict[int, Unmasker] = {}
+
+    def cutoffs(self, probe: Probe, *, alone: bool = False) -> NDArray[np.int64]:
+        """The rule's cutoffs at this moment: a code outside its members' schedule is closed."""
+        cutoffs = self.rule.cutoffs(probe, alone=alone).copy()
+        cutoffs[self._timetable.closed_codes(time.time())] = CLOSED
+        return cutoffs
 
     def unmaskers(self) -> Iterator[Unmasker]:
         for number, block in enumerate(self.header.blocks):

@@ -37,11 +37,15 @@ class Decision:
 
 
 class Matches(list[Decision]):
-    """The decisions that accept. For a spoof there is none, and `spoof` is true."""
+    """The decisions that accept. For a spoof there is none, and `spoof` is true.
 
-    def __init__(self, decisions: Sequence[Decision] = ()) -> None:
+    `expired` names the groups that were not asked, because they have expired.
+    """
+
+    def __init__(self, decisions: Sequence[Decision] = (), expired: Sequence[str] = ()) -> None:
         super().__init__(decision for decision in decisions if decision.accepted)
         self.spoof = any(decision.spoof for decision in decisions)
+        self.expired = list(expired)
 
 
 class CostMeter:
@@ -62,7 +66,7 @@ class CostMeter:
         self._bytes["down"] += down
 
     def decision(self, group: OpenGroup, probe: Probe, scores: NDArray[np.int64]) -> Decision:
-        header, outcome = group.header, group.rule.decide(scores, group.rule.cutoffs(probe))
+        header, outcome = group.header, group.rule.decide(scores, group.cutoffs(probe))
         return Decision(
             header.name,
             outcome.accepted,
