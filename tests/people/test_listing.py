@@ -77,7 +77,7 @@ def test_an_unusable_name_is_refused(name):
         LIST.replace(" ", "\xa0").encode(),
         (LIST + LIST).encode(),
         unicodedata.normalize("NFD", LIST).encode(),
-        'photo 1,id,photo 2,member\nada/1.jpg,1,ada/2.jpg,"Ada King"\nzoë.jpg,2,,Zoë'.encode(),
+        'photo 1,desk,photo 2,member\nada/1.jpg,1,ada/2.jpg,"Ada King"\nzoë.jpg,2,,Zoë'.encode(),
         "name,photo\nAda King,ada\nZoë,zoë.jpg".encode(),
     ],
     ids=range(14),
@@ -115,15 +115,14 @@ def test_an_unclear_list_is_refused_with_its_cause(tmp_path, content, cause):
 def test_a_huge_list_is_refused_unparsed(tmp_path):
     with (tmp_path / "huge.csv").open("wb") as file:
         file.truncate(2**33)
-    with pytest.raises(InputError, match=r"huge\.csv is over 128 MiB"):
+    with pytest.raises(InputError, match=r"huge\.csv is over 512 MiB"):
         list_members([tmp_path / "huge.csv"])
 
 
 def test_first_names_beside_surnames_are_not_taken_for_whole_names(tmp_path):
     rows = "John,Smith,a.jpg\nJohn,Jones,b.jpg\n"
     (file := tmp_path / "list.csv").write_text(f"Name,Surname,Photo\n{rows}")
-    with pytest.raises(InputError, match="several columns of names"):
-        list_members([file])
+    assert list(list_members([file])) == ["John Smith", "John Jones"]
     file.write_text("Full name,Surname,Photo\nJohn Smith,Smith,a.jpg\n")
     assert list(list_members([file])) == ["John Smith"]
 

@@ -113,7 +113,9 @@ class _Attempt:
         changes = arrivals + leavers + absent
         self._refuse_misplaced_expiry(changes)
         is_usable = self.request.sync or any(change.after or change.before for change in changes)
-        can_skip = is_usable and len(self.problems) < sum(len(p.photos) or 1 for p in self.request.people)
+        can_skip = is_usable and len(self.problems) < sum(
+            len(p.photos) or 1 for p in self.request.people
+        )
         if drop := self._unconfirmed_drop(changes):
             cause = f"this would remove {drop:,} of the {len(self.draft.members):,} members"
             hint = f"if the list is whole, pass --max-removals {drop}"
@@ -132,7 +134,9 @@ class _Attempt:
                 raise
             raise self._stop(leavers + absent, [error], error.hint) from None
         if result.receipt and result.receipt.still_in:
-            raise self._stop([], [], "remove those entries too, unless they should stay", done=result)
+            raise self._stop(
+                [], [], "remove those entries too, unless they should stay", done=result
+            )
         return result
 
     def _arrivals(self) -> list[Change]:
@@ -211,7 +215,9 @@ class _Attempt:
             if key in keys
         ]
         if unknown := set(names) - {name for name, _ in found}:
-            raise InputError(f"{min(unknown)} is not among the people to enrol", "check the spelling")
+            raise InputError(
+                f"{min(unknown)} is not among the people to enrol", "check the spelling"
+            )
         return {label for _, label in found}
 
     def _unconfirmed_drop(self, changes: list[Change]) -> int:
@@ -261,7 +267,9 @@ class _Attempt:
         return Enrolment(
             group=self.name,
             added=added,
-            updated=[change.after.name for change in changes if change.after and _is_update(change)],
+            updated=[
+                change.after.name for change in changes if change.after and _is_update(change)
+            ],
             removed=sorted(member.name for member in removed),
             members=len(members),
             codes=len(draft.layout.codes),
@@ -280,8 +288,13 @@ class _Attempt:
         """Check the leavers' faces. One who is merely absent may be a newcomer, renamed."""
         removed = dict.fromkeys(c.before for c in changes if c.before and not c.after)
         earlier = [member for member in group.members if member.name not in added]
-        receipt = Receipt({self.name: sorted(member.name for member in removed)}, len(group.members))
-        for leavers, members in ((self.listed.leavers, group.members), (self.listed.absent, earlier)):
+        receipt = Receipt(
+            {self.name: sorted(member.name for member in removed)}, len(group.members)
+        )
+        for leavers, members in (
+            (self.listed.leavers, group.members),
+            (self.listed.absent, earlier),
+        ):
             gone = [member for member in leavers if member in removed]
             check_faces(receipt, self.name, group.model, gone, members)
         return receipt
@@ -295,7 +308,9 @@ class _Attempt:
                 raise InputError(f"{name} is a path, and no group", "give the group's name first")
             for other in self.repository.versions():
                 if other != name and name_key(other) == name_key(name):
-                    raise InputError(f"there is already a group spelt {other!r}", "use that spelling")
+                    raise InputError(
+                        f"there is already a group spelt {other!r}", "use that spelling"
+                    )
         elif self.draft.model.network_hash != self.old.model.network_hash:
             raise ModelError(
                 f"the group {name!r} was built with another network than this model's",
@@ -304,9 +319,18 @@ class _Attempt:
 
     def _refuse_misplaced_expiry(self, changes: list[Change]) -> None:
         """Refuse an expiry for the whole group that seems to be meant for its newcomers."""
-        before, after = self.old and self.old.settings.valid_seconds, self.draft.settings.valid_seconds
+        before, after = (
+            self.old and self.old.settings.valid_seconds,
+            self.draft.settings.valid_seconds,
+        )
         has_newcomers = any(change.after and not change.before for change in changes)
-        if after and after != before and has_newcomers and self.listed.absent and not self.request.sync:
+        if (
+            after
+            and after != before
+            and has_newcomers
+            and self.listed.absent
+            and not self.request.sync
+        ):
             raise InputError(
                 f"--valid-days would make {self.name!r} expire for all of its members",
                 "give a newcomer an end date with --until, or set --valid-days while adding nobody",
@@ -316,7 +340,10 @@ class _Attempt:
         """Refuse newcomers who would make a working group reject most of its members."""
         if not (self.old and self.old.members and self.draft.is_set_up_as(self.old)):
             return
-        if forecast(self.old.model, self.old.layout, self.old.fit_rule()).rejection_rate < _RUINOUS / 2:
+        if (
+            forecast(self.old.model, self.old.layout, self.old.fit_rule()).rejection_rate
+            < _RUINOUS / 2
+        ):
             raise InputError(
                 f"with these members, {self.name!r} would reject {rejection_rate:.0%} of members' photos",
                 "for one person's photos give their folder's parent; for a poor camera raise --far",
@@ -327,7 +354,9 @@ def _is_update(change: Change) -> bool:
     """Whether a member has changed in a way that an administrator would notice."""
     if not (change.before and change.after):
         return False
-    before, after = (m.with_details(photo_hashes=frozenset()) for m in (change.before, change.after))
+    before, after = (
+        m.with_details(photo_hashes=frozenset()) for m in (change.before, change.after)
+    )
     after = after.with_details(is_lookalike=before.details.is_lookalike)
     return change.has_new_face or (before.name, before.details) != (after.name, after.details)
 

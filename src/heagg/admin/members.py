@@ -34,7 +34,9 @@ def gather_people(people: People, format: ListFormat) -> list[Person]:
     else:
         given = [people] if isinstance(people, str | os.PathLike) else list(people)
         found = [each for each in given if isinstance(each, Person)]
-        found += list_people((each for each in given if not isinstance(each, Person)), format=format)
+        found += list_people(
+            (each for each in given if not isinstance(each, Person)), format=format
+        )
     if not found:
         raise InputError("there is nobody to enrol", "give photos, or a folder or list of them")
     return merge_people(found)

@@ -11,10 +11,9 @@ from heagg.admin.drafts import rearranged
 from heagg.admin.group import Group
 from heagg.admin.kept_out import KeptOut
 from heagg.admin.members import MemberIndex
-from heagg.admin.removal import find_members
+from heagg.admin.removal import find_members, refuse_unknown
 from heagg.admin.repository import Repository
 from heagg.codes import Member
-from heagg.errors import NotFoundError
 from heagg.people import Person, alphabetical
 from heagg.people.hours import format_hours
 from heagg.people.names import clean_id
@@ -95,8 +94,7 @@ def reschedule(
     def attempt() -> list[MemberRecord]:
         group = repository.read(name)
         found = find_members({name: group}, names)
-        if unknown := [text for text, members in found.items() if not members]:
-            raise NotFoundError(f"{name!r} has no member named {', '.join(unknown)}")
+        refuse_unknown(name, group, found, "nothing was changed")
         today = local_time(group.settings.time_zone, time.time()).date()
         changed = {m: amended(m, fields, today) for members in found.values() for m in members}
         draft = rearranged(group, [changed.get(member, member) for member in group.members], group)

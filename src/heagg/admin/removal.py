@@ -1,10 +1,12 @@
 """Taking members out of groups, and checking that their faces are gone."""
 
 import difflib
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import cached_property
+from typing import Self
 
 from heagg.admin.drafts import rearranged
 from heagg.admin.group import Group
@@ -40,19 +42,14 @@ class StillInError(HeaggError):
 
 
 def remove(repository: Repository, name: str, names: Sequence[str]) -> Receipt:
-    def attempt() -> tuple[Group, list[Member]]:
+    def attempt() -> None:
         group = repository.read(name)
-        found = find_members({name: group}, names)
-        if unknown := [text for text, members in found.items() if not members]:
-            present = {name_key(member.name): member.name for member in group.members}
-            close = difflib.get_close_matches(name_key(unknown[0]), present, 1)
-            raise NotFoundError(
-                f"{name!r} has no member named {', '.join(unknown)}",
-                "nobody was removed" + (f"; did you mean {present[close[0]]}?" if close else ""),
-            )
-        return _drop(repository, name, group, names)
+        refuse_unknown(name, group, find_members({name: group}, names), "nobody was removed")
+        removal.drop(name, group)
 
-    return _checked({name: repository.retry_on_conflict(attempt)})
+    with _Removal(repository, names).checked() as removal:
+        repository.retry_on_conflict(attempt)
+    return removal.receipt
 
 
 def remove_everywhere(repository: Repository, names: Sequence[str]) -> Receipt:
@@ -61,18 +58,27 @@ def remove_everywhere(repository: Repository, names: Sequence[str]) -> Receipt:
         with suppress(HeaggError):  # it is read again, and reported, after the others are done
             read[name] = repository.read(name)
     found = find_members(read, names)
-    results = for_each_group(
-        repository,
-        lambda name: _drop(repository, name, read.pop(name, None) or repository.read(name), names),
-    )
-    removed = {group: [m.name for m in gone] for group, (_, gone) in results.items() if gone}
-    done = [f"{group}: removed {', '.join(each)}" for group, each in removed.items()]
-    repository.refuse_hidden(expected - results.keys(), *done)
-    receipt = _checked(results)
+    with _Removal(repository, names).checked() as removal:
+        changed = for_each_group(
+            repository,
+            lambda name: removal.drop(name, read.pop(name, None) or repository.read(name)),
+        )
+        done = [f"{group}: removed {', '.join(each)}" for group, each in changed.items() if each]
+        repository.refuse_hidden(expected - changed.keys(), *done)
+        if unknown := [text for text, members in found.items() if not members]:
+            hint = "the others were removed" if done else "`heagg members GROUP` lists the names"
+            raise NotFoundError(f"no group has a member named {', '.join(unknown)}", hint)
+    return removal.receipt
+
+
+def refuse_unknown(name: str, group: Group, found: Mapping[str, list[Member]], hint: str) -> None:
     if unknown := [text for text, members in found.items() if not members]:
-        hint = "the others were removed" if removed else "`heagg members GROUP` lists the names"
-        raise NotFoundError(f"no group has a member named {', '.join(unknown)}", hint)
-    return receipt
+        present = {name_key(member.name): member.name for member in group.members}
+        close = difflib.get_close_matches(name_key(unknown[0]), present, 1)
+        raise NotFoundError(
+            f"{name!r} has no member named {', '.join(unknown)}",
+            hint + (f"; did you mean {present[close[0]]}?" if close else ""),
+        )
 
 
 def find_members(groups: Mapping[str, Group], names: Sequence[str]) -> dict[str, list[Member]]:
@@ -91,40 +97,55 @@ def check_faces(
     for leaver, member in find_same_faces(model, leavers, members):
         are_twins = leaver.details.is_lookalike and member.details.is_lookalike
         notes = receipt.twins if are_twins else receipt.still_in
-        if (note := f"the face of {leaver.name} is still in {name!r}, as {member.name}") not in notes:
+        if (
+            note := f"the face of {leaver.name} is still in {name!r}, as {member.name}"
+        ) not in notes:
             notes.append(note)
 
 
-def _drop(
-    repository: Repository, name: str, group: Group, names: Sequence[str]
-) -> tuple[Group, list[Member]]:
-    found = find_members({name: group}, names)
-    leavers = dict.fromkeys(member for members in found.values() for member in members)
-    if not leavers:
-        return group, []
-    staying = [member for member in group.members if member not in leavers]
-    draft = rearranged(KeptOut(repository.key, group).adding(leavers), staying, group)
-    repository.write(name, draft, group.version, group)
-    return draft, list(leavers)
+class _Removal:
+    """Drops people from the groups of one scope, and then looks for their faces in all of them."""
 
+    def __init__(self, repository: Repository, names: Sequence[str]) -> None:
+        self._repository, self._names = repository, names
+        self._outcomes: dict[str, tuple[Model, list[Member], list[Member]]] = {}
 
-def _checked(results: Mapping[str, tuple[Group, list[Member]]]) -> Receipt:
-    """Look for every removed face in every group of the removal's scope."""
-    faces: dict[str, dict[bytes, Member]] = {}  # by network; groups often hold the same photos
-    for group, leavers in results.values():
-        for leaver in leavers:
-            of_network = faces.setdefault(group.model.descriptor.sha256, {})
-            of_network.setdefault(leaver.descriptors.tobytes(), leaver)
-    receipt = Receipt({name: [m.name for m in gone] for name, (_, gone) in results.items() if gone})
-    for name, (group, _) in results.items():
-        if comparable := faces.get(group.model.descriptor.sha256):
-            check_faces(receipt, name, group.model, [*comparable.values()], group.members)
-            receipt.compared += len(group.members)
-        else:
-            receipt.unchecked.append(name)
-    if receipt.still_in:
-        hint = "the names given were removed; remove those too, unless they are other people"
-        error = StillInError("\n".join(receipt.still_in), hint)
-        error.receipt = receipt
-        raise error
-    return receipt
+    def drop(self, name: str, group: Group) -> list[str]:
+        found = find_members({name: group}, self._names)
+        leavers = dict.fromkeys(member for members in found.values() for member in members)
+        staying = [member for member in group.members if member not in leavers]
+        self._outcomes[name] = group.model, list(leavers), staying
+        if leavers:
+            draft = rearranged(KeptOut(self._repository.key, group).adding(leavers), staying, group)
+            self._repository.write(name, draft, group.version, group)
+        return [leaver.name for leaver in leavers]
+
+    @contextmanager
+    def checked(self) -> Iterator[Self]:
+        """Check the faces even after an error, since a second try would no longer have them."""
+        try:
+            yield self
+        except HeaggError as error:
+            error.args = ("\n".join([str(error), *self.receipt.still_in]),)
+            raise
+        if self.receipt.still_in:
+            hint = "the names given were removed; remove those too, unless they are other people"
+            failure = StillInError("\n".join(self.receipt.still_in), hint)
+            failure.receipt = self.receipt
+            raise failure
+
+    @cached_property
+    def receipt(self) -> Receipt:
+        receipt = Receipt({})
+        faces: dict[str, dict[bytes, Member]] = {}  # by network; groups often hold the same photos
+        for name, (model, leavers, _) in self._outcomes.items():
+            for leaver in leavers:
+                receipt.removed.setdefault(name, []).append(leaver.name)
+                faces.setdefault(model.descriptor.sha256, {})[leaver.descriptors.tobytes()] = leaver
+        for name, (model, _, staying) in self._outcomes.items():
+            if comparable := faces.get(model.descriptor.sha256):
+                check_faces(receipt, name, model, [*comparable.values()], staying)
+                receipt.compared += len(staying)
+            else:
+                receipt.unchecked.append(name)
+        return receipt

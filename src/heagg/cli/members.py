@@ -41,7 +41,9 @@ def member(name: str, as_json: bool) -> None:
             f"  {_access(record)}",
             *["  vouched for as a twin or lookalike"] * record.is_lookalike,
         ]
-    lines += [f"{group}: removed; keyed hashes keep them out of lists" for group in held.kept_out_of]
+    lines += [
+        f"{group}: removed; keyed hashes keep them out of lists" for group in held.kept_out_of
+    ]
     report(as_json, asdict(held), *lines or [f"Nothing is held on {name}."])
 
 

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING
 
 import click
 
+from heagg.cli.output import printable
+
 if TYPE_CHECKING:
     from heagg import Admin, Terminal
 
@@ -34,3 +36,9 @@ def ask_passphrase() -> str:
     if not (sys.stdin and sys.stdin.isatty()):
         return ""
     return str(click.prompt("Passphrase of the admin key", hide_input=True, err=True))
+
+
+def confirms(question: str, otherwise: bool) -> bool:
+    """Ask the person at the keyboard. A script gets the answer `otherwise`."""
+    is_attended = sys.stdin and sys.stdin.isatty()
+    return click.confirm(printable(question), err=True) if is_attended else otherwise

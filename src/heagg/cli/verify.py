@@ -6,7 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from heagg.cli.output import ERROR_EXIT, json_option, print_error, print_json, print_line, print_notice
+from heagg.cli.output import (
+    ERROR_EXIT,
+    json_option,
+    print_error,
+    print_json,
+    print_line,
+    print_notice,
+)
 from heagg.cli.paths import ANY_PATH
 from heagg.cli.session import group_argument, open_terminal, scheme_option
 from heagg.errors import HeaggError, InputError, PhotoError

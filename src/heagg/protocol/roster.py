@@ -11,7 +11,6 @@ from heagg.protocol.keys import derive
 from heagg.protocol.padding import open_padded, seal_padded
 
 
-
 class _Row(Record, frozen=True, array_like=True, omit_defaults=True):
     name: str
     descriptors: bytes

@@ -1,0 +1,265 @@
+"""A nightly export is all that a site needs, and whoever it shuts out stays out."""
+
+import base64
+import json
+import time
+from datetime import UTC, date, datetime
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+from heagg.admin.enrolment import EnrolmentError
+from heagg.admin.removal import StillInError
+from heagg.cli import main
+from heagg.errors import InputError
+from heagg.faces import Describer
+
+HEADINGS = "Employee ID,Name,Status,Consent,End Date,Hours,Photo"
+
+
+def row(number, name=None, status="Active", consent="yes", until="", hours="", photo=None):
+    photo = f"{number}.npy" if photo is None else photo
+    return f"{number},{name or f'P{number}'},{status},{consent},{until},{hours},{photo}"
+
+
+@pytest.fixture
+def export(tmp_path, people):
+    for number in range(40):
+        np.save(tmp_path / f"{number}.npy", people[number, 0])
+
+    def write(*rows, headings=HEADINGS):
+        lines = [row(each) if isinstance(each, int) else each for each in rows]
+        (tmp_path / "staff.csv").write_text("\n".join([headings, *lines]))
+        return tmp_path / "staff.csv"
+
+    return write
+
+
+@pytest.fixture
+def sync(admin, export):
+    return lambda *rows, **options: admin.enroll("lab", export(*rows), sync=True, **options)
+
+
+@pytest.fixture
+def inside(terminal, people):
+    return lambda *numbers: [n for n in numbers if terminal.verify("lab", people[n, 0])]
+
+
+def run(*words, **options):
+    return CliRunner().invoke(main, list(map(str, words)), **options)
+
+
+def test_a_corrected_photo_shuts_the_stranger_out(sync, inside, tmp_path, people):
+    sync(1, row(2, photo="9.npy"), 3)
+    assert sync(1, 2, 3).updated == ["P2 (2)"]
+    np.save(tmp_path / "3.npy", people[8, 0])  # corrected under the same file name
+    assert sync(1, 2, 3).updated == ["P3 (3)"]
+    assert inside(1, 2, 3, 8, 9) == [1, 2, 8]
+
+
+def test_a_withdrawn_photo_goes_even_if_its_successor_is_unusable(sync, inside, tmp_path):
+    sync(1, 2, 3)
+    (tmp_path / "2.npy").write_bytes(b"damaged")
+    (tmp_path / "3.npy").unlink()  # as when a share is not mounted
+    with pytest.raises(EnrolmentError) as stop:
+        sync(1, 2, 3)
+    assert stop.value.done.removed == ["P2 (2)"]
+    assert inside(1, 2, 3) == [1, 3]
+
+
+def test_an_unchanged_sync_describes_and_writes_nothing(admin, sync, monkeypatch):
+    rows = 1, row(2, until="2060-01-01", hours="Mon 8-12"), row(3, status="Terminated")
+    sync(*rows)
+    before = admin.groups()
+    monkeypatch.setattr(Describer, "describe", None)
+    result = sync(*rows)
+    assert (result.added, result.updated, result.removed) == ([], [], [])
+    assert admin.groups() == before
+
+
+def test_members_are_keyed_by_id(admin, sync, inside):
+    sync(row(1, "John Smith"), row(2, "John Smith"), 3)
+    with pytest.raises(InputError, match=r"could be John Smith \(1\) or John Smith \(2\)"):
+        admin.remove("lab", "john smith")
+    renamed = sync(row(1, "John Smith"), row(2, "John Jones"), 3)
+    assert (renamed.added, renamed.updated, renamed.removed) == ([], ["John Jones (2)"], [])
+    assert admin.remove("lab", ["001", "p3"]) == ["John Smith (1)", "P3 (3)"]
+    assert inside(1, 2, 3) == [2]
+
+
+def test_a_group_of_plain_names_takes_on_ids(admin, export, people):
+    admin.enroll("lab", {"P1": people[1, 0], "P2": people[2, 0]})
+    result = admin.enroll("lab", export(1, row(2, status="Terminated")))
+    assert (result.added, result.updated, result.removed) == ([], ["P1 (1)"], ["P2"])
+
+
+@pytest.mark.parametrize("is_sync", [False, True])
+def test_whoever_a_row_marks_as_gone_is_not_let_in(admin, export, inside, is_sync):
+    gone = row(2, status="Terminated"), row(3, consent="no"), row(4, until="2020-01-31")
+    first = admin.enroll("lab", export(1, *gone), sync=is_sync)
+    assert first.added == ["P1 (1)"] and first.left_out["P3 (3)"] == "Consent is 'no'"
+    admin.enroll("lab", export(1, 2, 3, 4), sync=is_sync)
+    assert len(admin.enroll("lab", export(1, *gone), sync=is_sync).removed) == 3
+    assert inside(1, 2, 3, 4) == [1]
+
+
+def test_a_cut_short_export_needs_a_confirmation(admin, sync, inside):
+    sync(*range(30))
+    assert len(sync(0, 1, dry_run=True).removed) == 28
+    with pytest.raises(EnrolmentError, match="would remove 29 of the 30 members") as stop:
+        sync(0, row(1, status="Terminated"))
+    assert stop.value.done.removed == ["P1 (1)"] and inside(0, 1, 2) == [0, 2]
+    assert len(sync(0, max_removals=28).removed) == 28
+
+
+def test_a_person_at_the_keyboard_is_asked(admin, sync, export, monkeypatch):
+    sync(*range(10))
+    assert run("enroll", "lab", export(0), "--sync").exit_code == 2
+    monkeypatch.setattr("click.testing._NamedTextIOWrapper.isatty", lambda _: True, raising=False)
+    assert run("enroll", "lab", export(0), "--sync", input="y\n").exit_code == 0
+    assert run("delete", "lab", input="n\n").exit_code == 2
+    assert admin.members("lab") == {"P0 (0)": 1}
+    assert run("delete", "lab", input="y\n").exit_code == 0 and not admin.groups()
+
+
+def test_a_newcomer_s_missing_photo_does_not_hold_up_the_leavers(sync, export, inside):
+    sync(1, 2, 3)
+    tonight = export(1, row(2, status="Terminated"), 4, row(5, photo="missing.npy"))
+    result = run("enroll", "lab", tonight, "--sync")
+    assert result.exit_code == 2 and "missing.npy does not exist" in result.stderr
+    assert "removed: P2 (2)\nremoved: P3 (3)\n" in result.stdout
+    assert inside(1, 2, 3, 4) == [1]
+    assert "added: P4 (4)\n" in run("enroll", "lab", tonight, "--sync", "--skip-bad").stdout
+
+
+def test_a_photo_in_base64_is_the_photo(sync, inside, tmp_path):
+    sync(row(1, photo=base64.b64encode((tmp_path / "1.npy").read_bytes()).decode()), 2)
+    assert inside(1) == [1] and not sync(1, 2).updated
+
+
+def test_someone_erased_stays_out_until_readmitted(admin, sync, export, inside):
+    sync(row(1, "Ada King"), 2)
+    admin.remove("lab", "Ada King")
+    assert b"ada" not in repr(admin._repository.read("lab").settings).lower().encode()
+    assert admin.member("ada king").kept_out_of == admin.member("1").kept_out_of == ["lab"]
+    for guise in (row(1, "Ada Byron", photo="9.npy"), row("", "Ada_King", photo="9.npy")):
+        assert sync(guise, 2).left_out
+    assert admin.enroll("lab", export(row(7, "Other", photo="1.npy"))).left_out
+    assert sync(row(3, "Ada King"), 2).added == ["Ada King (3)"]  # a namesake
+    assert inside(1, 9) == []
+    assert sync(row(1, "Ada King"), 2, readmit="1").added == ["Ada King (1)"]
+    assert admin.member("1").kept_out_of == []
+
+
+def test_enrolling_an_erased_person_alone_readmits_them(admin, cast, lab):
+    admin.remove(lab, "member-0003")
+    assert admin.enroll(lab, cast(range(10))).left_out.keys() == {"member-0003"}
+    assert admin.enroll(lab, cast([3])).added == ["member-0003"]
+
+
+def test_terminals_enforce_dates_and_hours_alone(admin, sync, inside, monkeypatch):
+    rows = 1, row(2, until="2060-03-02"), row(3, hours="Mon-Fri 08:00-18:00"), 4
+    sync(*rows, time_zone="Asia/Tokyo")
+    admin.schedule("lab", "P4", start=date(2060, 3, 3))
+    for moment, expected in {
+        "2060-03-02 07:59": [1, 2],  # a Tuesday
+        "2060-03-02 08:00": [1, 2, 3],
+        "2060-03-02 23:59": [1, 2],
+        "2060-03-03 00:00": [1, 4],
+        "2060-03-06 12:00": [1, 4],
+    }.items():
+        now = datetime.fromisoformat(f"{moment}+09:00").timestamp()
+        monkeypatch.setattr(time, "time", lambda now=now: now)
+        assert inside(1, 2, 3, 4) == expected, moment
+
+
+def test_the_server_cannot_tell_whether_a_group_has_schedules(admin, people):
+    admin.enroll("a", {"ada": people[0, 0]})
+    admin.enroll("b", {"ada": people[0, 0]}, until="2060-03-02", hours="Mon 8-12")
+    plain, limited = (admin._repository.header(name).sealed_timetable for name in "ab")
+    assert len(plain) == len(limited) and b"2060" not in limited
+
+
+def test_only_equal_schedules_share_a_code(admin, cast, lab):
+    admin.enroll(lab, cast(range(20, 24)), hours="weekends")
+    admin.schedule(lab, ["member-0001", "member-0020"], until="2060-01-01")
+    codes = admin._repository.read(lab).layout.codes
+    assert all(len({member.details.schedule for member in code}) == 1 for code in codes)
+
+
+def test_a_list_without_the_column_keeps_a_member_s_end_date(admin, sync, export):
+    sync(row(1, until="2060-01-01"))
+    admin.enroll("lab", export("1,P1,1.npy", headings="ID,name,photo"), sync=True)
+    assert admin.roster("lab")[0].until == date(2060, 1, 1)
+    assert sync(1).updated and admin.roster("lab")[0].until is None
+
+
+def test_one_contractor_does_not_put_an_expiry_on_everyone(admin, cast, lab, export):
+    with pytest.raises(InputError, match="expire for all of its members"):
+        admin.enroll(lab, cast([20]), valid_days=30)
+    assert admin.groups()[0].expires is None
+    assert "The whole group expires" in run("enroll", "new", export(30), "--valid-days", 1).stdout
+
+
+def test_an_expired_group_does_not_fail_a_search(admin, terminal, cast, lab, people, monkeypatch):
+    admin.enroll("visitors", cast([0]), valid_days=1)
+    later = time.time() + 2 * 86_400
+    monkeypatch.setattr(time, "time", lambda: later)
+    found = terminal.search(people[0, 0])
+    assert ([each.group for each in found], found.expired) == ([lab], ["visitors"])
+    admin.rotate("visitors")
+    assert len(terminal.search(people[0, 0])) == 2
+
+
+def test_what_is_held_on_a_person_and_the_receipt_for_erasing_it(admin, sync, export):
+    sync(row(1, until="2060-01-01"), 2, time_zone="UTC")
+    admin.enroll("office", export(1))
+    held = json.loads(run("member", "p1", "--json").stdout)["memberships"]
+    assert [(each["group"], each["until"]) for each in held] == [
+        ("lab", "2060-01-01"),
+        ("office", None),
+    ]
+    assert (datetime.now(UTC) - datetime.fromisoformat(held[0]["since"])).days == 0
+    assert "may come in until 2060-01-01 (UTC)" in run("member", "1").stdout
+    receipt = run("remove", "--all-groups", "P1").stdout
+    assert "office: removed P1 (1)\nErased" in receipt and "1 remaining member: none" in receipt
+    assert run("member", "nobody").stdout == "Nothing is held on nobody.\n"
+
+
+def test_a_removal_fails_while_the_face_is_in_under_another_name(admin, people, cast):
+    admin.enroll("lab", {"Tom_Cruise": people[50, 0], **cast(range(9))})
+    admin.enroll("office", {"Tom Cruise": people[50, 1], **cast(range(9))})
+    with pytest.raises(StillInError, match="Tom_Cruise is still in 'office', as Tom Cruise$"):
+        admin.remove_everywhere("Tom_Cruise")
+    assert "Tom_Cruise" not in admin.members("lab")
+    assert admin.remove_everywhere("Tom Cruise") == {"office": ["Tom Cruise"]}
+
+
+def test_a_leaver_s_face_under_a_new_id_is_reported(sync):
+    sync(1, 2)
+    with pytest.raises(EnrolmentError, match=r"P1 \(1\) is still in 'lab', as P7 \(7\)"):
+        sync(row(1, consent="no"), 2, row(7, photo="1.npy"))
+
+
+def test_confused_photos_are_stopped_before_saving(admin, export, people, lab):
+    before = admin.groups()
+    namesakes = export("Jo,20.npy", "Jo,21.npy", headings="name,photo")
+    for given, cause in (
+        (namesakes, "Jo seem to show more than one person"),
+        ({"member-0001": people[20]}, "more than one person"),
+        ({"again": people[1, 3]}, "member-0001 and again seem to be one person"),
+    ):
+        with pytest.raises(EnrolmentError, match=cause):
+            admin.enroll(lab, given)
+    assert admin.groups() == before
+    result = admin.enroll(lab, {"again": people[1, 3], "new": people[30, 0]}, skip_bad=True)
+    assert result.added == ["new"] and len(result.skipped) == 1
+
+
+def test_twins_are_vouched_for_once(admin, people, lab):
+    assert admin.enroll(lab, {"twin": people[1, 3]}, vouch="twin").added == ["twin"]
+    assert admin.enroll(lab, {"twin": people[1, 2]}).updated == ["twin"]
+    with pytest.raises(EnrolmentError):
+        admin.enroll(lab, {"third": people[1, 0]})
+    assert admin.erase("twin").twins == ["the face of twin is still in 'lab', as member-0001"]
