@@ -46,7 +46,7 @@ def test_bad_photos_are_all_named_and_nothing_is_enrolled(admin, cast, home):
 
 def test_sync_removes_the_unlisted_but_not_someone_whose_photo_is_bad(admin, lab, cast):
     given = cast([0, 20]) | {"member-0001": BAD}
-    result = admin.enroll(lab, given, sync=True, skip_bad=True, replace=True)
+    result = admin.enroll(lab, given, sync=True, skip_bad=True, max_removals=8)
     assert len(result.removed) == 8
     assert admin.members(lab) == {"member-0000": 3, "member-0001": 3, "member-0020": 3}
 
@@ -64,11 +64,6 @@ def test_a_dry_run_and_reading_write_nothing(admin, cast, home):
     with pytest.raises(NotFoundError):
         admin.members("lab")
     assert not home.exists()
-
-
-def test_one_person_under_two_names_is_reported(admin, lab, people):
-    (warning,) = admin.enroll(lab, {"alias": people[3, :3]}).warnings
-    assert "alias" in warning and "member-0003" in warning
 
 
 def test_removal_is_all_or_nothing_and_suggests_a_name(admin, lab):

@@ -230,7 +230,7 @@ def test_what_is_held_on_a_person_and_the_receipt_for_erasing_it(admin, sync, ex
 def test_a_removal_fails_while_the_face_is_in_under_another_name(admin, people, cast):
     admin.enroll("lab", {"Tom_Cruise": people[50, 0], **cast(range(9))})
     admin.enroll("office", {"Tom Cruise": people[50, 1], **cast(range(9))})
-    with pytest.raises(StillInError, match="Tom_Cruise is still in 'office', as Tom Cruise$"):
+    with pytest.raises(StillInError, match=r"Tom_Cruise is still in 'office', as Tom Cruise$"):
         admin.remove_everywhere("Tom_Cruise")
     assert "Tom_Cruise" not in admin.members("lab")
     assert admin.remove_everywhere("Tom Cruise") == {"office": ["Tom Cruise"]}

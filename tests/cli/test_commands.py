@@ -50,12 +50,12 @@ def test_the_life_of_a_group(staff):
     assert "1 stranger in 1,000" in enrolled[1]
     assert heagg("groups").stdout == "lab: 3 members in 1 code\n"
     assert heagg("members", "lab").stdout == "Ada Lovelace\ngrace\n李明\n"
-    assert heagg("remove", "lab", "ada lovelace").stdout == "lab: removed Ada Lovelace\n"
+    assert heagg("remove", "lab", "ada lovelace").stdout.startswith("lab: removed Ada Lovelace\n")
     assert heagg("verify", "lab", "ada.npy").exit_code == 1
-    assert lines(heagg("remove", "--all-groups", "李明", "--json")) == [
-        {"removed": {"lab": ["李明"]}}
-    ]
-    assert lines(heagg("members", "lab", "--json")) == [[{"name": "grace", "photos": 1}]]
+    [receipt] = lines(heagg("remove", "--all-groups", "李明", "--json"))
+    assert receipt["removed"] == {"lab": ["李明"]}
+    [[member]] = lines(heagg("members", "lab", "--json"))
+    assert (member["name"], member["photos"]) == ("grace", 1)
     assert heagg("delete", "lab").exit_code == 0
     assert lines(heagg("groups", "--json")) == [[]]
 

@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 
-from heagg.codes import Member, confusions, find_confusions
+from heagg.codes import Member, find_confusions
 from tests.codes.groups import members_of, shifted
 
 
 def check(model, members):
-    return find_confusions(model, members, [member.name for member in members])
+    return list(map(str, find_confusions(model, members, [member.name for member in members])))
 
 
 @pytest.mark.parametrize(("size", "shared"), [(0, 0), (1, 0), (3, 0), (1000, 0), (300, 0.3)])
@@ -19,7 +19,7 @@ def test_one_person_under_two_names_is_reported_once(model, people, size):
     members = [*members_of(people[:size], 2), Member("again", people[0, 2:])]
     (message,) = check(model, members)
     assert message.startswith("m0 and again seem to be one person")
-    assert find_confusions(model, members, ["again"]) == [message]
+    assert list(map(str, find_confusions(model, members, ["again"]))) == [message]
     assert find_confusions(model, members, ["m1"]) == []
 
 
@@ -27,13 +27,6 @@ def test_one_person_under_two_names_is_reported_once(model, people, size):
 def test_two_people_under_one_name_are_reported(model, people, own, other):
     mixed = Member("ada", np.concatenate([people[0, :own], people[1, :other]]))
     assert check(model, [mixed]) == ["the photos of ada seem to show more than one person"]
-
-
-def test_it_says_when_an_enrolment_is_too_large_to_check_in_full(model, people, monkeypatch):
-    monkeypatch.setattr(confusions, "MAX_COMPARED", 10)
-    monkeypatch.setattr(confusions, "_ALWAYS_AFFORDABLE_PAIRS", 0)
-    (message,) = check(model, members_of(people[:30]))
-    assert message.startswith("only 10 of 30")
 
 
 def test_on_real_faces_alarms_are_rare_and_mistakes_are_mostly_found(model, held_out):

@@ -15,7 +15,7 @@ from heagg.admin.kept_out import KeptOut, with_kept_out
 from heagg.admin.members import Albums
 from heagg.admin.removal import Receipt, check_faces
 from heagg.admin.repository import Repository
-from heagg.codes import Rule, find_confusions, forecast
+from heagg.codes import find_confusions, forecast
 from heagg.codes.confusions import most_compared
 from heagg.errors import BadFilesError, InputError, ModelError
 from heagg.faces import Progress
@@ -190,8 +190,8 @@ class _Attempt:
                 self.problems.append(InputError(str(confusion), hint))
         if len(changed) > (most := most_compared(len(members))):
             self.warnings.append(
-                f"only {most:,} of {len(changed):,} changed members were checked for a second name; "
-                f"enrol {most:,} at a time to have all of them checked"
+                f"only {most:,} of {len(changed):,} changed members were checked for a second "
+                f"name; enrol {most:,} at a time to have all of them checked"
             )
         suspects = set(self.suspects)
         kept = [c.refused() if c.after and c.after.name in suspects else c for c in arrivals]
@@ -234,7 +234,7 @@ class _Attempt:
         drop: int = 0,
         done: Enrolment | None = None,
     ) -> EnrolmentError:
-        """Make the changes that cannot wait, under the old settings, and give the error to raise."""
+        """Make the changes that cannot wait, under the old settings, and give the error."""
         if self.old and any(change.before is not change.after for change in urgent):
             done = self._save(self.old, urgent)
         still_in = done.receipt.still_in if done and done.receipt else []
@@ -345,7 +345,8 @@ class _Attempt:
             < _RUINOUS / 2
         ):
             raise InputError(
-                f"with these members, {self.name!r} would reject {rejection_rate:.0%} of members' photos",
+                f"with these members, {self.name!r} would reject {rejection_rate:.0%} of members' "
+                "photos",
                 "for one person's photos give their folder's parent; for a poor camera raise --far",
             )
 

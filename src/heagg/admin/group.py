@@ -21,6 +21,7 @@ from heagg.protocol.masks import BlockSecrets
 from heagg.protocol.messages import Server
 from heagg.protocol.roster import GroupSettings
 from heagg.protocol.terminal import seal_model_key, seal_rule
+from heagg.protocol.timetable import seal_timetable
 
 
 @dataclass(frozen=True)
@@ -155,6 +156,7 @@ def stage_group(
         blocks=tuple(blocks),
         grants=tuple(grant(terminal, mask_key, epoch) for terminal in sorted(terminals)),
         sealed_model_key=seal_model_key(mask_key, model_key),
+        sealed_timetable=seal_timetable(mask_key, layout, settings.time_zone),
     )
 
 

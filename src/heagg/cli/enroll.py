@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 @click.option(
     "--valid-days",
     type=float,
-    help="Stop verifying the whole group this long after the last change; 0 for never.  [new groups: 0]",
+    help="The whole group expires so long after its last change; 0 for never.  [new groups: 0]",
 )
 @click.option(
     "--model", type=ANY_PATH, help="A model file from `heagg train` or `heagg calibrate`."

@@ -83,10 +83,10 @@ def remove(words: tuple[str, ...], all_groups: bool, as_json: bool) -> None:
 
 
 def receipt_lines(receipt: Receipt) -> list[str]:
-    matches = len(receipt.still_in) + len(receipt.twins)
+    matches = len(receipt.still_in) + len(receipt.twins) or "none"
     return [
         f"Erased from the store at {receipt.time:%Y-%m-%d %H:%M:%S} UTC. Backups are not changed.",
-        f"Compared with {count(receipt.compared, 'remaining member')}: {matches or 'none'} matched.",
+        f"Compared with {count(receipt.compared, 'remaining member')}: {matches} matched.",
         *(f"Vouched for as twins: {note}." for note in receipt.twins),
         *(f"Not compared with {name}, which uses another network." for name in receipt.unchecked),
     ]

@@ -17,7 +17,7 @@ from heagg.faces.describer import Describer
 from heagg.faces.spec import DEFAULT_DESCRIPTOR
 from heagg.files import write_atomically
 from heagg.people.listing import list_members
-from heagg.people.member_list import LIST_SUFFIXES
+from heagg.people.sheets import LIST_SUFFIXES
 
 FORMAT_VERSION = 1
 

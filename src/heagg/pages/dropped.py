@@ -6,11 +6,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from heagg.admin.members import list_people
 from heagg.faces.photo import MAX_BYTES
 from heagg.people import list_members
 from heagg.people.listing import is_litter
-from heagg.people.member_list import LIST_SUFFIXES
+from heagg.people.sheets import LIST_SUFFIXES
 from heagg.people.tree import Tree
 
 _TOP = Path()
@@ -58,7 +57,7 @@ class Dropped(Tree):
         paths = [Path(name) for name in sorted(self.entries(_TOP)) if not is_litter(name)]
         lists = [p for p in paths if p.suffix.lower() in LIST_SUFFIXES and not self.is_folder(p)]
         members = []
-        for name, photos in list_people(list_members(lists or paths, self)).items():
+        for name, photos in list_members(lists or paths, self).items():
             member = Listed(name, [], [] if photos else [f"{name} has no photo"])
             for photo in map(str, photos):
                 if (key := self._files.get(_normal(Path(photo)))) is None:

@@ -1,5 +1,6 @@
 """A group's header: all that the server may know of it, signed by the administrator."""
 
+import time
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Annotated, ClassVar, Literal
@@ -59,10 +60,15 @@ class Header(Record, frozen=True):
     blocks: Annotated[tuple[Block, ...], Meta(max_length=MAX_BLOCKS)]
     grants: Annotated[tuple[Grant, ...], Meta(max_length=MAX_TERMINALS + 1)]
     sealed_model_key: bytes = b""  # without one, the model is stored as it is
+    sealed_timetable: bytes = b""  # without one, every code is always open
 
     @property
     def codes(self) -> int:
         return sum(block.codes for block in self.blocks)
+
+    @property
+    def has_expired(self) -> bool:
+        return self.expires is not None and self.expires <= time.time()
 
     @property
     def has_hints(self) -> bool:

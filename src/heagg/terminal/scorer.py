@@ -1,7 +1,5 @@
 """A terminal's dealings with its server: from a query to checked scores."""
 
-import time
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -92,7 +90,7 @@ class Scorer:
             asked = {header.name for header in headers}
             raise StaleGroupsError({n: signed for n, signed in reply.headers.items() if n in asked})
         for header in headers:
-            if header.expires is not None and header.expires <= time.time():
+            if header.has_expired:
                 raise ProtocolError(
                     f"the group {header.name!r} has expired", "`heagg rotate` renews it"
                 )

@@ -90,7 +90,8 @@ class Terminal:
         """Is this face in this group? Any doubt raises an error."""
         if not encrypted and self._connection.url:
             raise InputError("a plaintext query is for a local store only", "leave out --plaintext")
-        return self._decide([clean_name(group)], photo, scheme if encrypted else None)[0]
+        name = clean_name(group)
+        return self._decide([name], photo, scheme if encrypted else None)[name]
 
     def search(
         self,
@@ -101,7 +102,8 @@ class Terminal:
     ) -> Matches:
         """The decisions of the groups that accept this face, from one query for each model."""
         names = self.groups() if groups is None else clean_names(groups)
-        return Matches(self._decide(names, photo, scheme))
+        decisions = self._decide(names, photo, scheme, skips_expired=len(names) > 1)
+        return Matches([*decisions.values()], [name for name in names if name not in decisions])
 
     def groups(self) -> list[str]:
         return [listing.name for listing in self._connection.listings()]
@@ -135,8 +137,12 @@ class Terminal:
         self._scorer.failed_checks.clear()
 
     def _decide(
-        self, names: Sequence[str], photo: Source | Visit, scheme: SchemeName | None
-    ) -> list[Decision]:
+        self,
+        names: Sequence[str],
+        photo: Source | Visit,
+        scheme: SchemeName | None,
+        skips_expired: bool = False,
+    ) -> dict[str, Decision]:
         """Decide on each group, and ask again about any that changed under its query."""
         if scheme is not None and scheme not in SCHEMES:
             raise InputError(f"the scheme is bfv or ckks, not {scheme!r}")
@@ -148,7 +154,10 @@ class Terminal:
         for attempt in itertools.count(1):
             try:
                 self._groups.update(newer_headers)
-                for batch in self._groups.batches(name for name in names if name not in decisions):
+                waiting = [name for name in names if name not in decisions]
+                if skips_expired:
+                    waiting = [name for name in waiting if not self._has_expired(name)]
+                for batch in self._groups.batches(waiting):
                     decisions |= {each.group: each for each in self._ask(batch, visit, scheme)}
                 break
             except ConflictError as conflict:
@@ -157,7 +166,12 @@ class Terminal:
                 newer_headers = (
                     conflict.signed_headers if isinstance(conflict, StaleGroupsError) else {}
                 )
-        return [decisions[name] for name in names]
+        return {name: decisions[name] for name in names if name in decisions}
+
+    def _has_expired(self, name: str) -> bool:
+        if self._groups.open(name).group.header.has_expired:  # it may have been renewed since
+            self._groups.update({name: self._connection.server.header(name)})
+        return self._groups.open(name).group.header.has_expired
 
     def _ask(
         self, batch: list[CachedGroup], visit: Visit, scheme: SchemeName | None

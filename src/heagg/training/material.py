@@ -8,7 +8,7 @@ import numpy as np
 
 from heagg.errors import InputError
 from heagg.faces import DEFAULT_DESCRIPTOR, Describer, DescriptorSet, DescriptorSpec, load_people
-from heagg.people.member_list import LIST_SUFFIXES
+from heagg.people.sheets import LIST_SUFFIXES
 from heagg.training.backbone.crops import Crops, labelled_photos, stamp
 from heagg.training.hardware import Hardware
 from heagg.training.stages import Watcher
