@@ -57,6 +57,10 @@ class CheckError(ProtocolError):
     """Decrypted scores failed their checks, or did so too often for the terminal to go on."""
 
 
+class RollbackError(ProtocolError):
+    """The store shows a version that does not follow from the last that this machine saw."""
+
+
 class ConflictError(HeaggError):
     """Someone else changed the group first."""
 
@@ -79,3 +83,12 @@ class UnavailableError(HeaggError):
 
 def no_such_group(name: str) -> NotFoundError:
     return NotFoundError(f"there is no group named {name!r}", "`heagg groups` lists them")
+
+
+def rolled_back(what: str) -> RollbackError:
+    return RollbackError(
+        f"the store has an older version of {what} than this machine has seen, or a change made "
+        "on top of one",
+        "if an old database was put back, an administrator runs `heagg restore --in-place`, "
+        "then makes the lost removals again",
+    )

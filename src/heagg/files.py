@@ -2,16 +2,18 @@
 
 import json
 import os
+import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from filelock import FileLock
 from platformdirs import user_data_path
 
 from heagg.errors import InputError
 
-_DRAFTS = ".heagg-"
+_DRAFTS, _LOCK, _POINTER = ".heagg-", "lock", "elsewhere"
 
 
 def require_folder_of(path: Path) -> None:
@@ -33,8 +35,8 @@ def write_atomically(path: Path, data: bytes) -> None:
 def replacing(path: Path) -> Iterator[Path]:
     """A draft, for its owner alone, that becomes `path`. A kill leaves the old or the new."""
     require_folder_of(path)
-    with _blaming(path), tempfile.TemporaryDirectory(dir=path.parent, prefix=_DRAFTS) as folder:
-        draft = Path(folder, "draft")
+    with _blaming(path), draft_folder(path.parent) as folder:
+        draft = folder / "draft"
         draft.touch(mode=0o600)
         yield draft
         with draft.open("r+b") as file:
@@ -46,6 +48,39 @@ def replacing(path: Path) -> Iterator[Path]:
             os.fsync(descriptor)
         finally:
             os.close(descriptor)
+
+
+@contextmanager
+def draft_folder(parent: Path) -> Iterator[Path]:
+    """Give a hidden folder, which is locked for as long as it is in use and then deleted."""
+    with (
+        tempfile.TemporaryDirectory(dir=parent, prefix=_DRAFTS, ignore_cleanup_errors=True) as name,
+        FileLock(Path(name, _LOCK)),
+    ):
+        yield Path(name)
+
+
+@contextmanager
+def pointing_to_drafts(home: Path, elsewhere: Path) -> Iterator[None]:
+    """Note in the home where a draft is being written, so that a kill does not lose track of it."""
+    sweep_drafts(elsewhere)
+    with ExitStack() as stack:
+        with suppress(OSError):  # a full home is a good time for a backup
+            note = stack.enter_context(draft_folder(home)) / _POINTER
+            note.write_bytes(os.fsencode(elsewhere.absolute()))
+        yield
+
+
+def sweep_drafts(parent: Path) -> None:
+    """Delete the drafts that killed processes left in a folder, and those that they point to."""
+    for folder in parent.glob(f"{_DRAFTS}*/"):
+        with suppress(OSError):  # it is in use, or is someone else's
+            if {each.name for each in folder.iterdir()} <= {_LOCK}:
+                continue  # its owner may be about to lock it
+            with FileLock(folder / _LOCK, timeout=0):
+                if (folder / _POINTER).exists():
+                    sweep_drafts(Path(os.fsdecode((folder / _POINTER).read_bytes())))
+            shutil.rmtree(folder)
 
 
 @contextmanager

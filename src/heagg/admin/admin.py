@@ -4,12 +4,13 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 
-from heagg.admin import backup as backups
 from heagg.admin import records, removal
+from heagg.admin.backup import back_up
 from heagg.admin.drafts import Options, rearranged
 from heagg.admin.enrolment import Enrolment, Request, enrol
 from heagg.admin.members import People, gather_people
 from heagg.admin.repository import Repository
+from heagg.admin.restore import Restored, restore
 from heagg.admin.terminals import Terminals
 from heagg.admin.tokens import Tokens
 from heagg.client.configuration import connect
@@ -232,13 +233,16 @@ class Admin:
 
     def backup(self, path: PathLike) -> list[str]:
         """Copy every group and the list of terminals to a file. It holds no key."""
-        return backups.back_up(self._repository, path)
+        return back_up(self._repository, path)
 
     def restore(
-        self, path: PathLike, groups: Iterable[str] | None = None, *, force: bool = False
-    ) -> list[backups.Restored]:
-        """Put groups back, under new keys. Without `force`, refuse to undo a removal."""
-        return backups.restore(self._repository, path, groups, force)
+        self, path: PathLike | None, groups: Iterable[str] | None = None, *, force: bool = False
+    ) -> list[Restored]:
+        """Put groups back, under new keys. Without `force`, refuse to undo a removal.
+
+        With no `path`, make every machine accept a store that was put back to an older state.
+        """
+        return restore(self._repository, path, groups, force)
 
     def log(self, limit: int = 100, before: int | None = None) -> list[Event]:
         """The server's latest events, newest first."""

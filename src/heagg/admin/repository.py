@@ -1,28 +1,37 @@
 """The administrator's reads and writes: verified, never rolled back, redone after a race."""
 
-import time
 from collections import Counter
 from collections.abc import Callable
 from functools import cached_property, partial
 
+from msgspec.structs import replace
+
 from heagg.admin.group import Group, read_group, stage_group
 from heagg.client.connection import Connection
 from heagg.client.headers import current_header
-from heagg.client.history import rolled_back
 from heagg.client.keyring import Passphrase, admin_key
-from heagg.client.locations import LocalStore
 from heagg.codes import Model, Rule
-from heagg.errors import ConflictError, HeaggError, NotFoundError, ProtocolError, no_such_group
+from heagg.errors import (
+    ConflictError,
+    HeaggError,
+    NotFoundError,
+    ProtocolError,
+    no_such_group,
+    rolled_back,
+)
 from heagg.faces import Progress
-from heagg.protocol.directory import Directory
-from heagg.protocol.encoding import digest
+from heagg.files import sweep_drafts
+from heagg.protocol.directory import Directory, TerminalEntry
+from heagg.protocol.encoding import checked, digest
 from heagg.protocol.header import Header
 from heagg.protocol.keys import AdminKey, verify
+from heagg.protocol.lineage import Seen, continue_chain, start_chain
 
 
 class Repository:
     def __init__(self, connection: Connection, passphrase: Passphrase) -> None:
         self.connection, self._passphrase = connection, passphrase
+        sweep_drafts(connection.home.path)
 
     @cached_property
     def key(self) -> AdminKey:
@@ -58,15 +67,14 @@ class Repository:
     def refuse_hidden(self, absent: set[str], *done: str) -> None:
         """Refuse to go on if groups that this machine has seen are absent.
 
-        A server could hide a group, to keep a leaver in it or to reset its settings.
+        A server could hide a group to keep a leaver in it, and an emptied store would reset its
+        settings.
         """
-        connection = self.connection
-        hidden = sorted(absent & connection.history.live_groups())
-        if hidden and not isinstance(connection.location, LocalStore):
-            cause = f"the server does not show {', '.join(map(repr, hidden))}, which it had before"
+        if hidden := sorted(absent & self.connection.history.live_groups()):
+            cause = f"the store does not show {', '.join(map(repr, hidden))}, which it had before"
             raise ProtocolError(
                 "\n".join((cause, *done)),
-                "if that is as it should be, `heagg delete GROUP` makes this machine forget it",
+                "`heagg restore` a backup, or have this machine forget it by `heagg delete GROUP`",
             )
 
     def write(
@@ -77,33 +85,52 @@ class Repository:
         base: Group | None,
         rule: Rule | None = None,
         progress: Progress | None = None,
+        overrule: bool = False,
     ) -> None:
-        """Commit `group` over the version `replaces`, keeping what it shares with `base`."""
+        """Commit `group` over the version `replaces`, keeping what it shares with `base`.
+
+        With `overrule`, even machines that have seen another branch of the group accept it.
+        """
         self.create_key_if_first()
-        server, history, directory = (
-            self.connection.server,
-            self.connection.history,
-            self.directory(),
-        )
-        if group.stored and group.stored.directory > directory.version:
+        server, history, stored = self.connection.server, self.connection.history, group.stored
+        directory = self.directory()
+        if stored and stored.directory > directory.version:
             raise rolled_back("the list of terminals")
-        version = next_version(replaces, history.version(name))
+        if stored and not overrule:
+            version, lineage = continue_chain(stored)
+        else:
+            copied = Seen.of(stored) if stored else Seen()
+            version, lineage = start_chain(history.seen(name), Seen(version=replaces), copied)
         rule = rule or group.fit_rule()
         header = stage_group(
             server, self.key, directory, name, version, group, rule, base, progress
         )
+        header = replace(header, lineage=lineage)
         server.commit(self.key.sign(header), replaces)
-        history.remember({name: version})
+        history.remember(header)
 
     def directory(self) -> Directory:
+        return self._signed_directory()[0]
+
+    def change_directory(
+        self, change: Callable[[tuple[TerminalEntry, ...]], tuple[TerminalEntry, ...]]
+    ) -> None:
+        def attempt() -> None:
+            old, signed = self._signed_directory()
+            version, lineage = continue_chain(old) if signed else start_chain(Seen())
+            self.publish(checked(Directory(version, change(old.terminals), lineage)), signed)
+
+        self.retry_on_conflict(attempt)
+
+    def _signed_directory(self) -> tuple[Directory, bytes]:
         remembered = self.open_directory(self.connection.history.directory())
         signed = self.connection.server.directory()
         directory = self.open_directory(signed)
-        if directory.version < remembered.version:
+        if not Seen.of(remembered).leads_to(directory):
             raise rolled_back("the list of terminals")
-        if directory.version > remembered.version:
-            self.connection.history.remember({}, signed)
-        return directory
+        if directory.version != remembered.version:
+            self.connection.history.remember_directory(signed)
+        return directory, signed
 
     def open_directory(self, signed: bytes) -> Directory:
         what = "the list of terminals"
@@ -112,7 +139,7 @@ class Repository:
     def publish(self, directory: Directory, replaces: bytes) -> None:
         signed = self.key.sign(directory)
         self.connection.server.publish_directory(signed, digest(replaces))
-        self.connection.history.remember({}, signed)
+        self.connection.history.remember_directory(signed)
 
     def retry_on_conflict[T](self, attempt: Callable[[], T]) -> T:
         """Run a read-and-write again for as long as it loses to someone else's change."""
@@ -143,11 +170,3 @@ def for_each_group[T](repository: Repository, change: Callable[[str], T]) -> dic
             "\n".join(failures), "the other groups are done; mend these and run it again"
         )
     return results
-
-
-def next_version(*known: int) -> int:
-    """Give a version above all those known.
-
-    The time in microseconds, so that a re-created or restored group is newer than the last.
-    """
-    return max(time.time_ns() // 1000, max(known) + 1)

@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 
 from heagg.admin.group import recipients, require_trust
-from heagg.admin.repository import Repository, for_each_group, next_version
+from heagg.admin.repository import Repository, for_each_group
 from heagg.admin.tokens import new_secret
 from heagg.client.configuration import configured_certificates
 from heagg.client.home import PathLike
@@ -15,7 +15,7 @@ from heagg.client.locations import HttpServer
 from heagg.errors import AccessError, InputError, NotFoundError, no_such_group
 from heagg.files import write_atomically
 from heagg.people import clean_name, clean_names
-from heagg.protocol.directory import DEFAULT_BUDGET, Directory, TerminalEntry, hash_token
+from heagg.protocol.directory import DEFAULT_BUDGET, TerminalEntry, hash_token
 from heagg.protocol.encoding import checked
 from heagg.protocol.keyfiles import TerminalFile, write_key_file
 from heagg.protocol.keys import KEY_BYTES, TerminalKey
@@ -142,15 +142,11 @@ class Terminals:
         return {name: self._repository.header(name).version for name in names}
 
     def _publish(self, change: Callable[[Entries], None]) -> None:
-        def attempt() -> None:
-            old = self._repository.directory()
-            entries = {entry.name: entry for entry in old.terminals}
-            change(entries)
-            new = checked(Directory(next_version(old.version), tuple(entries.values())))
-            # Signatures are deterministic, so this is the very list that the server gave.
-            self._repository.publish(new, self._repository.key.sign(old) if old.version else b"")
+        def changed(terminals: tuple[TerminalEntry, ...]) -> tuple[TerminalEntry, ...]:
+            change(entries := {entry.name: entry for entry in terminals})
+            return tuple(entries.values())
 
-        self._repository.retry_on_conflict(attempt)
+        self._repository.change_directory(changed)
 
     def _regrant(self) -> list[str]:
         """Rewrite each group that is not granted to exactly its listed terminals."""

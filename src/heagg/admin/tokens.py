@@ -4,6 +4,7 @@ import secrets
 from collections.abc import Iterable
 
 from heagg.client.connection import Connection
+from heagg.client.locations import HttpServer
 from heagg.errors import NotFoundError
 from heagg.people import clean_name, clean_names
 from heagg.protocol.directory import NewToken, Token, hash_token
@@ -32,6 +33,20 @@ class Tokens:
 
     def revoke(self, name: str) -> None:
         name = clean_name(name)
-        if name not in {token.name for token in self.all()}:
+        if not (token := next((each for each in self.all() if each.name == name), None)):
             raise NotFoundError(f"there is no token named {name!r}", "`heagg token list` has them")
         self._connection.server.revoke_token(name)
+        self._connection.history.remember_revoked(token.hash)
+
+    def revived(self) -> list[str]:
+        """Name the tokens that work although this machine revoked them."""
+        revoked = self._connection.history.revoked_tokens()
+        return [token.name for token in self.all() if token.hash in revoked] if revoked else []
+
+    def others(self) -> list[str]:
+        """Name every token but the one in use."""
+        location = self._connection.location
+        own = (
+            hash_token((location.token or "").strip()) if isinstance(location, HttpServer) else b""
+        )
+        return [token.name for token in self.all() if token.hash != own]

@@ -23,12 +23,21 @@ def backup(file: Path, as_json: bool) -> None:
 
 
 @click.command()
-@click.argument("file", type=ANY_PATH)
+@click.argument("file", type=ANY_PATH, required=False)
 @click.argument("groups", metavar="[GROUP]...", nargs=-1)
 @click.option("--force", is_flag=True, help="Go on even if this undoes later changes.")
+@click.option(
+    "--in-place",
+    is_flag=True,
+    help="With no FILE: make every machine accept a database that was put back to an older state.",
+)
 @json_option
-def restore(file: Path, groups: tuple[str, ...], force: bool, as_json: bool) -> None:
+def restore(
+    file: Path | None, groups: tuple[str, ...], force: bool, in_place: bool, as_json: bool
+) -> None:
     """Put back these groups, or all, from the backup FILE. Terminals go on untouched."""
+    if in_place == bool(file):
+        raise click.UsageError("give either a FILE or --in-place")
     restored = open_admin().restore(file, groups or None, force=force)
     lines = []
     for each in restored:
@@ -38,6 +47,7 @@ def restore(file: Path, groups: tuple[str, ...], force: bool, as_json: bool) -> 
         lines += (f"{each.group}: undone: {change}" for change in each.undone)
         if each.returning is None:
             lines.append(f"{each.group}: anyone removed since the backup is back in")
+    lines += (f"revoked: {each}" for each in restored[0].revoked)
     report(as_json, [asdict(each) for each in restored], *lines)
 
 

@@ -25,6 +25,13 @@ from heagg.cli.session import open_admin
     show_default=True,
     help="Each worker's memory for prepared codes.",
 )
+@click.option(
+    "--log-days",
+    type=click.IntRange(2, 36_500),
+    default=90,
+    show_default=True,
+    help="How long the log keeps a query. It keeps changes for ever.",
+)
 def serve(**options: Any) -> None:
     """Run the server. It holds no key, and never sees a face."""
     from heagg.service.launch import launch

@@ -44,11 +44,11 @@ def _has_moved_to_a_server(local: Connection) -> bool:
 
     The exception is the store that the server itself has open: it has tokens, and is current.
     """
-    if not (served := VersionHistory(local.home, remote=True).versions()):
+    if not (served := VersionHistory(local.home, remote=True)).groups():
         return False
     if local.is_new or not local.server.tokens():
         return True
-    return any(each.version < served.get(each.name, 0) for each in local.listings())
+    return any(each.version < served.seen(each.name).version for each in local.listings())
 
 
 def configured_certificates() -> str | None:

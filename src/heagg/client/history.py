@@ -1,75 +1,128 @@
-"""The newest versions that this machine has seen. A server cannot go back behind them."""
+"""The last versions that this machine has seen. A server can only go forward from them."""
 
-from collections.abc import Collection, Mapping
+import logging
+import threading
+from collections.abc import Callable, Mapping
 from typing import Literal
 
 import msgspec
+from msgspec.structs import replace
 
 from heagg.client.home import Home
-from heagg.errors import InputError, ProtocolError
+from heagg.errors import InputError
 from heagg.files import write_atomically
 from heagg.protocol.encoding import Record
+from heagg.protocol.header import Header
+from heagg.protocol.lineage import Seen
 
 
 class _Contents(Record, frozen=True):
-    format: Literal["heagg seen 1"]
-    groups: dict[str, int]
+    format: Literal["heagg seen 1", "heagg seen 2"]
+    groups: dict[str, Seen | int]  # a bare version is from format 1, or from a terminal's file
     directory: bytes  # whole, so that a restore cannot bring back a revoked terminal
     deleted: frozenset[str] = frozenset()
     admin_public: bytes = b""  # what one key signed says nothing of another's groups
+    revoked_tokens: frozenset[bytes] = frozenset()
+
+    def seen(self, group: str) -> Seen:
+        found = self.groups.get(group, 0)
+        return Seen(0, found, found) if isinstance(found, int) else found
+
+    def advanced(self, groups: Mapping[str, Seen]) -> _Contents:
+        later = {name: seen for name, seen in groups.items() if seen > self.seen(name)}
+        return replace(self, groups=self.groups | later, deleted=self.deleted.difference(later))
+
+
+_NOTHING = _Contents("heagg seen 2", {}, b"")
 
 
 class VersionHistory:
+    """A file in the home, which all its processes share.
+
+    What cannot be saved is kept in memory, since the change that it records has been made.
+    """
+
     def __init__(self, home: Home, remote: bool) -> None:
         self._home = home
-        self._name = "seen-server.json" if remote else "seen-local.json"
+        self._path = home.path / ("seen-server.json" if remote else "seen-local.json")
+        self._last: tuple[bytes | None, _Contents] = (None, _NOTHING)
+        self._is_unsaved, self._lock = False, threading.RLock()
 
-    def version(self, group: str) -> int:
-        return self.versions().get(group, 0)
-
-    def versions(self) -> dict[str, int]:
-        return self._read().groups
+    def seen(self, group: str) -> Seen:
+        return self._read().seen(group)
 
     def directory(self) -> bytes:
         return self._read().directory
+
+    def revoked_tokens(self) -> frozenset[bytes]:
+        return self._read().revoked_tokens
+
+    def groups(self) -> set[str]:
+        return set(self._read().groups)
 
     def live_groups(self) -> set[str]:
         contents = self._read()
         return contents.groups.keys() - contents.deleted
 
-    def remember_deleted(self, group: str) -> None:
-        if version := self.version(group):
-            self.remember({group: version + 1}, deleted={group})
+    def remember(self, header: Header) -> None:
+        self._change(lambda old: old.advanced({header.name: Seen.of(header)}))
 
-    def remember(
-        self,
-        versions: Mapping[str, int],
-        directory: bytes | None = None,
-        deleted: Collection[str] = (),
-    ) -> None:
-        with self._home.locked():
-            old = self._read()
-            newest = {name: max(v, old.groups.get(name, 0)) for name, v in versions.items()}
-            renewed = {name for name, v in versions.items() if v > old.groups.get(name, 0)}
-            gone = (old.deleted - renewed).union(deleted)
-            groups, signed = old.groups | newest, directory or old.directory
-            new = _Contents(old.format, groups, signed, gone, self._home.admin_public())
-            write_atomically(self._home.file(self._name), msgspec.json.encode(new))
+    def remember_versions(self, versions: Mapping[str, int]) -> None:
+        """Require these versions, or ones that follow from them."""
+        later = {name: Seen(self.seen(name).origin, v, v) for name, v in versions.items()}
+        self._change(lambda old: old.advanced(later))
+
+    def remember_deleted(self, group: str) -> None:
+        if (seen := self.seen(group)).version:
+            past = {group: seen._replace(version=seen.version + 1)}
+            self._change(lambda old: replace(old.advanced(past), deleted=old.deleted | {group}))
+
+    def remember_directory(self, signed: bytes) -> None:
+        self._change(lambda old: replace(old, directory=signed))
+
+    def remember_revoked(self, token_hash: bytes) -> None:
+        self._change(lambda old: replace(old, revoked_tokens=old.revoked_tokens | {token_hash}))
+
+    def _change(self, change: Callable[[_Contents], _Contents]) -> None:
+        with self._lock:
+            try:
+                with self._home.locked():
+                    new = replace(
+                        change(self._read()),
+                        format=_NOTHING.format,
+                        admin_public=self._home.admin_public(),
+                    )
+                    write_atomically(self._path, data := msgspec.json.encode(new))
+                self._last, self._is_unsaved = (data, new), False
+            except OSError as error:
+                new = change(self._read())
+                self._last, self._is_unsaved = (self._last[0], new), True
+                logging.getLogger("heagg").warning(
+                    "%s cannot be saved (%s), so after a restart this machine would not notice a "
+                    "rollback of the latest change",
+                    self._path,
+                    error.strerror,
+                )
 
     def _read(self) -> _Contents:
-        path, nothing = self._home.path / self._name, _Contents("heagg seen 1", {}, b"")
+        with self._lock:
+            try:
+                data = self._path.read_bytes()
+            except FileNotFoundError:
+                data = None
+            last_data, last = self._last
+            if data != last_data:
+                unsaved = {name: last.seen(name) for name in last.groups if self._is_unsaved}
+                self._last = (
+                    data,
+                    (self._parse(data) if data is not None else _NOTHING).advanced(unsaved),
+                )
+            return self._last[1]
+
+    def _parse(self, data: bytes) -> _Contents:
         try:
-            contents = msgspec.json.decode(path.read_bytes(), type=_Contents)
-        except FileNotFoundError:
-            return nothing
+            contents = msgspec.json.decode(data, type=_Contents)
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
             hint = "if you trust the server to be up to date, delete that file"
-            raise InputError(f"{path} is damaged: {error}", hint) from None
-        return contents if contents.admin_public in (b"", self._home.admin_public()) else nothing
-
-
-def rolled_back(what: str) -> ProtocolError:
-    return ProtocolError(
-        f"the store has an older version of {what} than this machine has seen",
-        "if an old database was put back, run `heagg restore` on a copy of it",
-    )
+            raise InputError(f"{self._path} is damaged: {error}", hint) from None
+        return contents if contents.admin_public in (b"", self._home.admin_public()) else _NOTHING

@@ -165,7 +165,13 @@ def _trusting(certificates: str | None) -> ssl.SSLContext:
     """Make a TLS context that trusts these certificates alone, or else the system's."""
     try:
         if certificates != "":
-            return ssl.create_default_context(cadata=certificates)
+            context = ssl.create_default_context(cadata=certificates)
+            # Python's defaults vary by release. A named certificate is trusted though it is no
+            # root, and a home-made authority need not have every extension of RFC 5280.
+            context.verify_flags = ssl.VERIFY_X509_TRUSTED_FIRST | ssl.VERIFY_X509_PARTIAL_CHAIN
+            if certificates is None:
+                context.verify_flags |= ssl.VERIFY_X509_STRICT
+            return context
     except ssl.SSLError, TypeError:
         pass
     raise InputError("HEAGG_CA does not name a file of PEM certificates")

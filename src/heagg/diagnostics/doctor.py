@@ -8,7 +8,9 @@ from functools import cache, partial
 
 import numpy as np
 
+from heagg.admin.group import recipients
 from heagg.admin.repository import Repository
+from heagg.admin.tokens import Tokens
 from heagg.client.configuration import connect
 from heagg.client.connection import Connection
 from heagg.client.home import Home
@@ -16,7 +18,7 @@ from heagg.client.keyring import Passphrase, terminal_key
 from heagg.client.locations import LocalStore
 from heagg.errors import AccessError, HeaggError
 from heagg.faces.networks.model_files import check_models
-from heagg.files import database_location
+from heagg.files import database_location, draft_folder
 from heagg.terminal.decision import CostMeter
 from heagg.terminal.group_cache import GroupCache
 from heagg.terminal.scorer import Scorer
@@ -39,11 +41,14 @@ def check_up(passphrase: Passphrase = None) -> Iterator[Check]:
     yield (keys := _check("keys", partial(_keys, home, passphrase)))
     if not keys.ok:
         return
+    if home.admin_public():
+        yield _check("home", partial(_home, home))
     connect_once = cache(lambda: connect(terminal=home.terminal_file()))
     yield (store := _check("store", lambda: _store(connect_once())))
     if store.ok and home.admin_public():
         connection = connect_once()
         groups, repository = GroupCache(connection, passphrase), Repository(connection, passphrase)
+        yield _check("rollbacks", partial(_rollbacks, repository))
         for name in repository.versions():
             yield _check(f"group {name}", partial(_group, groups, repository, name))
 
@@ -76,6 +81,34 @@ def _keys(home: Home, passphrase: Passphrase) -> str:
     return f"those of {holder}, in {home.path}"
 
 
+def _home(home: Home) -> str:
+    try:
+        with draft_folder(home.path) as folder:
+            (folder / "trial").write_bytes(bytes(2**16))
+    except OSError as error:
+        raise AccessError(
+            f"{home.path} cannot be written: {error.strerror}",
+            "until it can, this machine forgets at each restart which removals it has seen",
+        ) from None
+    return "it can be written"
+
+
+def _rollbacks(repository: Repository) -> str:
+    """Look for what a lost or older store leaves, beyond each group's own version."""
+    connection = repository.connection
+    if connection.home.terminal_file():  # which may have been taken off a group since
+        return "each group's version is checked below"
+    repository.refuse_hidden(connection.history.live_groups() - repository.versions().keys())
+    if not connection.is_new:
+        repository.directory()
+    if revived := Tokens(connection).revived():
+        raise AccessError(
+            f"these tokens were revoked, and work again: {', '.join(revived)}",
+            "the database was put back to an older state: run `heagg restore --in-place`",
+        )
+    return "no group, terminal or token that this machine has seen was lost or brought back"
+
+
 def _store(connection: Connection) -> str:
     if connection.is_new:
         return "none yet; the first enrolment makes it"
@@ -91,6 +124,12 @@ def _group(groups: GroupCache, repository: Repository, name: str) -> str:
     detail = "an encrypted query passed its checks"
     if not connection.home.terminal_file():
         repository.read(name)
+        granted = {grant.terminal for grant in header.grants}
+        if granted != recipients(repository.key, repository.directory(), name):
+            raise AccessError(
+                "a change of terminals was cut short, so its keys are not with just those listed",
+                f"run that command again, or `heagg rotate {name}`",
+            )
         detail += ", and the roster opens"
     if header.expires:
         detail += f"; it expires on {datetime.fromtimestamp(header.expires, UTC):%Y-%m-%d}"

@@ -1,11 +1,12 @@
 """Who may ask: the administrator's signed list of terminals, and the tokens of the server."""
 
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from msgspec import Meta
 
 from heagg.protocol.encoding import Bytes32, Name, Record, Version, digest
 from heagg.protocol.header import MAX_TERMINALS
+from heagg.protocol.lineage import Lineage
 
 # Five frames each for a person every second.
 DEFAULT_BUDGET = 18_000
@@ -28,8 +29,11 @@ class TerminalEntry(Record, frozen=True, omit_defaults=True):  # an older list k
 class Directory(Record, frozen=True):
     """The list of terminals. It is signed, so a server cannot add one and be sent a mask key."""
 
+    FORMAT: ClassVar[int] = 2
+
     version: Version = 0
     terminals: Annotated[tuple[TerminalEntry, ...], Meta(max_length=MAX_TERMINALS)] = ()
+    lineage: Lineage | None = None
 
 
 class Token(Record, frozen=True):
@@ -39,6 +43,7 @@ class Token(Record, frozen=True):
     role: Literal["admin", "terminal"]
     groups: Scope | None
     budget: Budget = DEFAULT_BUDGET
+    hash: bytes = b""  # given in a listing alone
 
 
 class NewToken(Record, frozen=True):

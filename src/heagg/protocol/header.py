@@ -10,6 +10,7 @@ from msgspec import Meta
 from heagg.errors import ProtocolError
 from heagg.he import SCHEMES, Shape
 from heagg.protocol.encoding import Bytes16, Bytes32, Name, Record, Version
+from heagg.protocol.lineage import Lineage
 
 CHECK_ROWS = 2
 BLOCK_CODES = 256 - CHECK_ROWS  # a power of two of rows fills its replies exactly
@@ -61,6 +62,7 @@ class Header(Record, frozen=True):
     grants: Annotated[tuple[Grant, ...], Meta(max_length=MAX_TERMINALS + 1)]
     sealed_model_key: bytes = b""  # without one, the model is stored as it is
     sealed_timetable: bytes = b""  # without one, every code is always open
+    lineage: Lineage | None = None
 
     @property
     def codes(self) -> int:

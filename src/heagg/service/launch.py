@@ -17,7 +17,8 @@ from heagg.errors import InputError, UnavailableError
 from heagg.files import database_location, home_folder
 from heagg.protocol.http import BULK_SECONDS, is_loopback
 from heagg.service.cache import Cache
-from heagg.service.connections import UVICORN_OPTIONS
+from heagg.service.connections import UVICORN_OPTIONS, connection_limit, raise_file_limit
+from heagg.service.retention import keep_log_short
 from heagg.service.service import Service
 from heagg.store import Database
 
@@ -36,6 +37,7 @@ def launch(
     tls_key: Path | None,
     behind_tls_proxy: bool,
     cache_mb: int,
+    log_days: int,
 ) -> None:
     if not (is_loopback(host) or tls_cert or behind_tls_proxy):
         raise InputError(
@@ -51,12 +53,17 @@ def launch(
             where = ", with HEAGG_DATABASE set to this database" if database else ""
             hint = f"make the first token with `heagg token create NAME`{where}"
             print(f"heagg: hint: {hint}", file=sys.stderr)
+    raise_file_limit()
     # uvicorn raises the signal again once it has stopped, which would skip the cleaning up.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     # The metrics are mapped files, and touching one on a full disk would kill the worker.
     memory = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
     with tempfile.TemporaryDirectory(prefix=f"heagg-metrics-{os.getpid()}-", dir=memory) as metrics:
-        os.environ.update(PROMETHEUS_MULTIPROC_DIR=metrics, HEAGG_CACHE_MB=str(cache_mb))
+        os.environ.update(
+            PROMETHEUS_MULTIPROC_DIR=metrics,
+            HEAGG_CACHE_MB=str(cache_mb),
+            HEAGG_LOG_DAYS=str(log_days),
+        )
         try:
             uvicorn.run(
                 f"{__name__}:{_worker.__name__}",
@@ -64,6 +71,7 @@ def launch(
                 host=host,
                 port=port,
                 workers=workers,
+                backlog=connection_limit() // 4,  # so many are accepted before any is counted
                 ssl_certfile=tls_cert,
                 ssl_keyfile=tls_key,
                 timeout_keep_alive=BULK_SECONDS,
@@ -94,7 +102,9 @@ def _worker() -> FastAPI:
     if parent := multiprocessing.parent_process():
         threading.Thread(target=_stop_after, args=[parent], daemon=True).start()
     cache = Cache(int(os.environ["HEAGG_CACHE_MB"]) * 2**20)
-    return create_app(Service(Database(database_location(home_folder())), cache))
+    database, days = Database(database_location(home_folder())), int(os.environ["HEAGG_LOG_DAYS"])
+    threading.Thread(target=keep_log_short, args=[database, days], daemon=True).start()
+    return create_app(Service(database, cache))
 
 
 def _stop_after(parent: BaseProcess) -> None:

@@ -10,7 +10,7 @@ from heagg.store import tables
 from heagg.store.database import Database
 from heagg.store.tables import tokens
 
-_TOKENS = sa.select(tokens.c.name, tokens.c.role, tokens.c.groups, tokens.c.budget)
+_TOKENS = sa.select(tokens)
 _TOKEN_BY_HASH = sa.select(
     tokens.c.name, tokens.c.role, sa.cast(tokens.c.groups, sa.Text), tokens.c.budget
 ).where(tokens.c.hash == sa.bindparam("hash"))

@@ -1,6 +1,8 @@
 """Transactions and migrations, on SQLite and on PostgreSQL."""
 
 import logging
+import sqlite3
+import threading
 import time
 import weakref
 from collections.abc import Iterator, Sequence
@@ -12,11 +14,14 @@ import sqlalchemy as sa
 from sqlalchemy.exc import SQLAlchemyError
 
 from heagg.errors import UnavailableError
-from heagg.store.engines import WAIT_SECONDS, open_engine
+from heagg.store.engines import WAIT_SECONDS, open_engine, time_limits
+from heagg.store.sqlite_file import SqliteFile
 from heagg.store.tables import REVISION
 
 _CHANGE_LOCK = 0x6865616767  # "heagg", as PostgreSQL's advisory lock
 _ERASE_SECONDS = 10
+# These releases can lose commits if one connection checkpoints the log while another writes.
+_HAS_CHECKPOINT_RACE = sqlite3.sqlite_version_info < (3, 51, 3)
 
 
 class Database:
@@ -32,8 +37,9 @@ class Database:
         shown = url.set(drivername="postgresql", query={})
         self.name = str(url.database) if self.is_sqlite else shown.render_as_string()
         self._compiled: dict[sa.ClauseElement, str] = {}
-        if self._revision() != REVISION:
-            self._migrate()
+        self._file = SqliteFile(Path(self.name)) if self.is_sqlite else None
+        self._opening = threading.RLock()
+        self._open(create=True)
 
     def close(self) -> None:
         self._engine.dispose()
@@ -44,10 +50,11 @@ class Database:
 
     @contextmanager
     def connect(self) -> Iterator[sa.Connection]:
+        self._follow_file()
         try:
             with self._engine.connect() as connection:
                 yield connection
-        except SQLAlchemyError as error:
+        except (SQLAlchemyError, TimeoutError) as error:
             raise self._failure(error) from None
 
     def first(self, statement: sa.ClauseElement, **values: object) -> Sequence[Any] | None:
@@ -55,6 +62,7 @@ class Database:
         time."""
         if (text := self._compiled.get(statement)) is None:
             text = self._compiled[statement] = str(statement.compile(self._engine))
+        self._follow_file()
         try:
             with closing(self._engine.raw_connection()) as connection:
                 try:
@@ -70,13 +78,13 @@ class Database:
     @contextmanager
     def change(self, durable: bool = True) -> Iterator[sa.Connection]:
         """One transaction. Durable ones run one at a time, and reach the disk before returning."""
-        with self.connect() as connection:
+        with self.connect() as connection, self._writing():
             if self.is_sqlite:
                 connection.exec_driver_sql(f"PRAGMA synchronous={'FULL' if durable else 'NORMAL'}")
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             else:  # at a stricter level, reads would date from before the wait for the lock
                 connection.exec_driver_sql(
-                    "BEGIN ISOLATION LEVEL READ COMMITTED; "
+                    f"BEGIN ISOLATION LEVEL READ COMMITTED; {time_limits(local=True)}; "
                     + (
                         f"SELECT pg_advisory_xact_lock({_CHANGE_LOCK})"
                         if durable
@@ -108,13 +116,37 @@ class Database:
             # Every query waits while this waits for a reader, so it tries often and briefly.
             connection.exec_driver_sql("PRAGMA busy_timeout=100")
             try:
-                while connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
-                    if time.monotonic() > deadline:
-                        return False
+                while time.monotonic() < deadline:
+                    with self._writing():
+                        if not connection.scalar(sa.text("PRAGMA wal_checkpoint(TRUNCATE)")):
+                            return True
                     time.sleep(0.1)
             finally:
                 connection.exec_driver_sql(f"PRAGMA busy_timeout={WAIT_SECONDS * 1000}")
-        return True
+        return False
+
+    def _writing(self) -> AbstractContextManager[object]:
+        return self._file.locked() if self._file and _HAS_CHECKPOINT_RACE else nullcontext()
+
+    def _follow_file(self) -> None:
+        """Leave a SQLite file that has been replaced, since no removal will reach it again."""
+        if self._file and self._file.is_replaced():
+            with self._opening:
+                if self._file.is_replaced():
+                    self._open(create=False)
+
+    def _open(self, create: bool) -> None:
+        if self._file:
+            try:
+                with self._file.locked(), self._file.opening(create):
+                    self._engine.dispose()
+                    with self._engine.connect() as connection:
+                        connection.exec_driver_sql("PRAGMA journal_mode=WAL")
+                        connection.exec_driver_sql("PRAGMA schema_version")  # makes the log
+            except (SQLAlchemyError, OSError) as error:
+                raise self._failure(error) from None
+        if self._revision() != REVISION:
+            self._migrate()
 
     def _failure(self, error: Exception) -> UnavailableError:
         cause = str(getattr(error, "orig", None) or error).partition("\n")[0]
@@ -128,23 +160,14 @@ class Database:
 
     def _migrate(self) -> None:
         from alembic import command, config, util
-        from filelock import FileLock
 
         settings = config.Config()
         settings.set_main_option("script_location", "heagg.store:migrations")
-        # SQLite does not wait for others while it switches to its write-ahead log.
-        alone: AbstractContextManager[object] = (
-            FileLock(f"{self.name}.lock") if self.is_sqlite else nullcontext()
-        )
-        with alone:
-            if self.is_sqlite:
-                with self.connect() as connection:
-                    connection.exec_driver_sql("PRAGMA journal_mode=WAL")
-            with self.change() as settings.attributes["connection"]:
-                try:
-                    command.upgrade(settings, REVISION)
-                except util.CommandError:
-                    raise UnavailableError(
-                        f"the database {self.name} is damaged, or comes from a newer heagg",
-                        "upgrade heagg",
-                    ) from None
+        with self.change() as settings.attributes["connection"]:
+            try:
+                command.upgrade(settings, REVISION)
+            except util.CommandError:
+                raise UnavailableError(
+                    f"the database {self.name} is damaged, or comes from a newer heagg",
+                    "upgrade heagg",
+                ) from None

@@ -2,13 +2,16 @@
 
 import os
 import sqlite3
+import ssl
 import weakref
 from pathlib import Path
+from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.exc import SQLAlchemyError
 
 from heagg.errors import InputError
+from heagg.protocol.http import is_loopback
 
 WAIT_SECONDS = 30
 
@@ -19,6 +22,8 @@ _POSTGRESQL_DEFAULTS = {
     "keepalives_idle": "5",
     "keepalives_interval": "1",
 }
+
+_OWN_AUTHORITY = os.path.expanduser("~/.postgresql/root.crt")  # noqa: PTH111
 
 _engines: weakref.WeakSet[sa.Engine] = weakref.WeakSet()
 
@@ -45,10 +50,6 @@ def _url(location: Path | str) -> sa.URL:
 
 
 def _sqlite(url: sa.URL) -> sa.Engine:
-    path = Path(str(url.database))
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    if not path.exists():  # opening and closing a file that SQLite has open drops its locks
-        path.touch(mode=0o600)
     engine = sa.create_engine(
         url,
         connect_args={"timeout": WAIT_SECONDS},
@@ -65,22 +66,58 @@ def _sqlite(url: sa.URL) -> sa.Engine:
     return engine
 
 
+def time_limits(local: bool) -> str:
+    """Give the statement that sets each of PostgreSQL's time limits, unless it has one already.
+
+    PgBouncer refuses them as start-up options, and may give each transaction another session.
+    """
+    limits = {"statement_timeout": WAIT_SECONDS, "idle_in_transaction_session_timeout": 60}
+    return "; ".join(
+        f"SELECT set_config('{name}', '{seconds}s', {local}) WHERE current_setting('{name}') = '0'"
+        for name, seconds in limits.items()
+    )
+
+
 def _postgresql(url: sa.URL) -> sa.Engine:
-    limits = f"-c statement_timeout={WAIT_SECONDS}s -c idle_in_transaction_session_timeout=60s"
-    settings = {
-        **_POSTGRESQL_DEFAULTS,
-        **url.query,
-        "client_encoding": "utf8",
-        "options": f"{limits} {url.query.get('options', '')}",
-    }
-    return sa.create_engine(
-        url.set(query=settings),
+    engine = sa.create_engine(
+        url.set(
+            query={**_POSTGRESQL_DEFAULTS, **url.query, **_tls(url), "client_encoding": "utf8"}
+        ),
+        connect_args={"prepare_threshold": None},  # a pooler's next session would not know them
         hide_parameters=True,
         isolation_level="AUTOCOMMIT",
         max_overflow=5,
         pool_pre_ping=True,
         pool_timeout=WAIT_SECONDS,
     )
+
+    @sa.event.listens_for(engine, "connect")
+    def limit_reads(connection: Any, _: object) -> None:
+        connection.execute(time_limits(local=False))
+
+    return engine
+
+
+def _tls(url: sa.URL) -> dict[str, str]:
+    """Give the settings that verify a database on another machine. libpq's own never do."""
+    given = url.get_dialect()().create_connect_args(url)[1]
+
+    def setting(name: str) -> str:
+        return str(given.get(name) or os.environ.get(f"PG{name.upper()}", ""))
+
+    hosts = [each for name in ("host", "hostaddr") for each in setting(name).split(",") if each]
+    is_local = all(host.startswith(("/", "@")) or is_loopback(host) for host in hosts)
+    if is_local and not setting("service"):
+        return {}
+    if (mode := setting("sslmode") or "verify-full") not in ("verify-full", "verify-ca"):
+        raise InputError(
+            f"a database on another machine needs verified TLS, and sslmode={mode} is not that",
+            "leave sslmode out, and name a private authority's certificate with sslrootcert",
+        )
+    if setting("sslrootcert") or mode == "verify-ca" or os.path.exists(_OWN_AUTHORITY):  # noqa: PTH110
+        return {"sslmode": mode}
+    # The OpenSSL inside psycopg's wheel does not know where this system keeps its authorities.
+    return {"sslmode": mode, "sslrootcert": ssl.get_default_verify_paths().cafile or "system"}
 
 
 def _close_idle_connections() -> None:

@@ -1,4 +1,4 @@
-"""The append-only log of changes and queries."""
+"""The log of changes, which is append-only, and of queries, which expire."""
 
 import time
 
@@ -25,6 +25,13 @@ def record(
 
 def was_applied(connection: sa.Connection, request: bytes) -> bool:
     return connection.scalar(sa.select(log.c.number).where(log.c.request == request)) is not None
+
+
+def forget_queries(connection: sa.Connection, before: int, limit: int) -> int:
+    """Delete up to `limit` queries that are older than a Unix time, and give their number."""
+    is_query = log.c.action == sa.literal_column("'query'")  # as the partial index spells it
+    old = sa.select(log.c.number).where(is_query, log.c.time < before).limit(limit)
+    return connection.execute(log.delete().where(log.c.number.in_(old))).rowcount
 
 
 def latest(connection: sa.Connection, before: int | None, limit: int) -> list[Event]:

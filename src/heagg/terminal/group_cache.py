@@ -32,8 +32,11 @@ class GroupCache:
         self._groups: dict[str, CachedGroup] = {}
 
     def open(self, name: str) -> CachedGroup:
-        """Give the group as it was last seen, fetching it the first time."""
-        return self._groups.get(name) or self._load(name)
+        """Give the group as any process in this home last saw it, fetching it if need be."""
+        cached, seen = self._groups.get(name), self._connection.history.seen(name)
+        return (
+            cached if cached and cached.group.header.version == seen.version else self._load(name)
+        )
 
     def update(self, signed_headers: Mapping[str, bytes]) -> None:
         """Replace groups by the newer versions that the server has sent."""

@@ -62,7 +62,7 @@ class Terminal:
         if connection.home.terminal_file():
             connection.listings()  # a file that the server refuses must not replace a working one
         connection.home.save(contents)
-        connection.history.remember(contents.versions)
+        connection.history.remember_versions(contents.versions)
         return cls(connection)
 
     def __reduce__(self) -> tuple[type[Terminal], tuple[Connection, Passphrase]]:

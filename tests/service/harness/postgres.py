@@ -5,7 +5,9 @@ import shutil
 import signal
 import subprocess
 import tempfile
+import textwrap
 import uuid
+from contextlib import contextmanager
 from pathlib import Path
 
 import psycopg
@@ -17,32 +19,62 @@ _SETTINGS = ["listen_addresses=", "shared_buffers=16MB", "dynamic_shared_memory_
 _AS_NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 
 
-def binaries():
-    debian = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
+def installed(program):
+    debian = [*sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True), "/usr/sbin"]
     folders = [os.environ["PATH"], *debian, Path(__file__).parents[3] / ".cache/postgres/bin"]
-    initdb = shutil.which("initdb", path=os.pathsep.join(map(str, folders)))
-    assert initdb, "PostgreSQL is missing: run tests/service/harness/install-postgres.sh"
-    return Path(initdb).parent
+    found = shutil.which(program, path=os.pathsep.join(map(str, folders)))
+    assert found, f"{program} is missing: run tests/service/harness/install-postgres.sh"
+    return found
 
 
 class Cluster:
     """With a `disk`, the data and the write-ahead log are on it."""
 
-    def __init__(self, disk=None):
+    def __init__(self, disk=None, port=5432):
         self._folder = Path(tempfile.mkdtemp(prefix="heagg-postgres-"))
         self._data = (disk.path if disk else self._folder) / "data"
         self._prefix, self.process = list(disk.prefix if disk else ()), None
+        self._port = port
         if os.geteuid() == 0:
             os.chown(self._folder, 65534, 65534)
             self._prefix += _AS_NOBODY
         options = ["--username=heagg", "--auth=trust", "--no-locale", "--encoding=utf8"]
         assert self._run("initdb", *options, "--no-sync", "--wal-segsize=1").wait() == 0, self.log
 
-    def start(self):
-        settings = (f"--{setting}" for setting in _SETTINGS)
-        self.process = self._run("postgres", "-k", self._folder, *settings)
+    def start(self, *more):
+        settings = (f"--{setting}" for setting in (*_SETTINGS, *more))
+        self.process = self._run("postgres", "-k", self._folder, f"--port={self._port}", *settings)
         wait_until(self._is_ready, "PostgreSQL is up")
         return self
+
+    def keep(self, name, data):
+        """Write a file that the cluster alone can read, and give its path."""
+        path = self._folder / name
+        path.write_bytes(data)
+        path.chmod(0o600)
+        shutil.chown(path, self._folder.stat().st_uid)
+        return path
+
+    @contextmanager
+    def pooled(self, url):
+        """Give the same database's URL through a PgBouncer that pools by transaction."""
+        settings = f"""
+            [databases]
+            * = host={self._folder} port={self._port} user=heagg
+            [pgbouncer]
+            unix_socket_dir = {self._folder}
+            auth_type = any
+            pool_mode = transaction
+            default_pool_size = 2
+            server_round_robin = 1
+        """
+        file = self.keep("pgbouncer.ini", textwrap.dedent(settings).encode())
+        with subprocess.Popen([*self._prefix, installed("pgbouncer"), "--quiet", file]) as pooler:
+            try:
+                wait_until((self._folder / ".s.PGSQL.6432").exists, "PgBouncer is up")
+                yield url.replace(f"port={self._port}", "port=6432")
+            finally:
+                pooler.kill()
 
     def kill(self):
         kill_with_children(self.process)
@@ -64,10 +96,10 @@ class Cluster:
         return (self._folder / "log").read_text()
 
     def _url(self, database):
-        return f"postgresql://heagg@/{database}?host={self._folder}"
+        return f"postgresql://heagg@/{database}?host={self._folder}&port={self._port}"
 
     def _run(self, program, *options):
-        command = [*self._prefix, binaries() / program, "-D", self._data, *options]
+        command = [*self._prefix, installed(program), "-D", self._data, *options]
         with (self._folder / "log").open("ab") as log:
             return subprocess.Popen(command, cwd=self._folder, stdout=log, stderr=log)
 
