@@ -112,5 +112,6 @@ def the_report_leads_with_what_is_open(page):
         "Renewability",
     ]
     sources = re.findall(r'(?:src|href)="(.{22})', page)
-    assert sources.count("data:image/png;base64,") >= 6
+    assert page.count("<svg") >= 60
+    assert not re.search("<b>0( %| of|<)", page.split("<h2>")[1])  # that attack got nothing
     assert all(source.startswith(("data:", "#")) for source in sources)

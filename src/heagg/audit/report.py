@@ -6,7 +6,6 @@ from typing import get_args
 from heagg.audit import wording
 from heagg.audit.findings import FALSE_ALARM_RATE
 from heagg.audit.lab import Section
-from heagg.audit.plots import comparison_figure
 from heagg.audit.results import Audit
 from heagg.evaluation.page import render_page
 from heagg.files import write_atomically
@@ -25,7 +24,6 @@ def write_report(audit: Audit, path: Path, title: str) -> None:
         audit=audit,
         sections=sections,
         wording=wording,
-        comparison_figure=comparison_figure,
         false_alarm_rate=FALSE_ALARM_RATE,
     )
     write_atomically(path, page.encode(errors="replace"))  # private: it may show people's faces

@@ -45,6 +45,10 @@ class Audit:
     def with_verdict(self, verdict: Verdict) -> list[tuple[Attack, Finding]]:
         return [pair for pair in self._findings() if pair[1].verdict(self.level) == verdict]
 
+    def not_stopped(self) -> list[tuple[Attack, Finding]]:
+        """The known limits at which an attack got something in this run."""
+        return [pair for pair in self.with_verdict("open") if pair[1].estimate.value != 0]
+
     def to_json(self) -> dict[str, Any]:
         setup = ("network_sha256", "bits", "members_per_code", "people", "is_generated", "seed")
         return {

@@ -35,7 +35,8 @@ def summary(audit: Audit) -> str:
 
 
 def conclusion(audit: Audit) -> str:
-    held, failed, left = (len(audit.with_verdict(v)) for v in ("holds", "fails", "open"))
+    held, failed = (len(audit.with_verdict(verdict)) for verdict in ("holds", "fails"))
+    left = len(audit.not_stopped())
     claims = f"FAILED. Claims that fail: {failed}." if failed else "Passed."
     return f"{claims} Claims that hold: {held}. Figures that show a known limit: {left}."
 

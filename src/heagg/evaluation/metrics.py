@@ -57,6 +57,9 @@ class Estimate:
     low: float
     high: float
 
+    def __format__(self, spec: str) -> str:
+        return f"{self.value:{spec}} ({self.low:{spec}}-{self.high:{spec}})"
+
 
 def roc(genuine: ArrayLike, impostor: ArrayLike) -> Roc:
     sides = [np.sort(genuine, axis=None), np.sort(impostor, axis=None)]

@@ -22,5 +22,5 @@ def render_page(package: str, template: str, **context: object) -> str:
 
 def _embedded(figure: Figure) -> str:
     file = io.BytesIO()
-    figure.savefig(file, format="png", dpi=160)
+    figure.savefig(file, format="png", dpi=200)
     return f"data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}"

@@ -11,7 +11,7 @@ from heagg.evaluation.table import percent
 
 def roc_figure(results: Mapping[str, Result], stated_far: float) -> Figure:
     """Each curve with its intervals, and a dot where the product's own threshold falls."""
-    figure = Figure(figsize=(8, 4.5), layout="constrained")
+    figure = Figure(figsize=(4.4, 4.4), layout="constrained")  # small, so a phone can read it
     axes = figure.subplots()
     for name, result in results.items():
         measured = result.curve.far * result.impostor_trials >= FEWEST_FALSE_ACCEPTS
@@ -22,7 +22,7 @@ def roc_figure(results: Mapping[str, Result], stated_far: float) -> Figure:
                 axes.vlines(rate, estimate.low, estimate.high, color=line.get_color(), alpha=0.6)
         if result.far.value:
             axes.plot(result.far.value, result.tar.value, "o", color=line.get_color())
-    axes.axvline(stated_far, color="grey", linestyle=":", label="Stated false-accept rate")
+    axes.axvline(stated_far, color="grey", linestyle=":", label="Stated FAR")
 
     axes.set(xscale="log", xlabel="Strangers accepted (FAR)", ylabel="Members accepted (TAR)")
     axes.set_xlim(min(*FALSE_ACCEPT_RATES, stated_far) / 3, 1)
@@ -31,5 +31,5 @@ def roc_figure(results: Mapping[str, Result], stated_far: float) -> Figure:
     axes.yaxis.set_major_formatter(PercentFormatter(1, symbol=" %"))
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.25)
-    axes.legend(loc="lower right")
+    figure.legend(loc="outside lower center", ncols=2, frameon=False)
     return figure

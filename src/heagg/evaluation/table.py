@@ -1,5 +1,7 @@
 """An evaluation in words and one table, for the terminal and the report alike."""
 
+from dataclasses import astuple
+
 from heagg.evaluation.metrics import Estimate
 from heagg.evaluation.results import FALSE_ACCEPT_RATES, Evaluation, Result
 
@@ -50,20 +52,20 @@ def cautions(evaluation: Evaluation) -> list[str]:
 
 def _cells(result: Result) -> dict[str, str]:
     return {
-        "AUC": _with_interval(result.auc, 4),
+        "AUC": f"{result.auc:.4f}",
         **{
-            f"TAR at FAR {percent(far)}": _with_interval(result.tar_at_far[far], 3)
+            f"TAR at FAR {percent(far)}": _in_percent(result.tar_at_far[far], 1)
             for far in FALSE_ACCEPT_RATES
         },
-        "TAR at score 0.5": _with_interval(result.tar, 3),
-        "FAR at score 0.5": _with_interval(result.far, 5),
-        "Accuracy at score 0.5": _with_interval(result.accuracy, 3),
+        "TAR at score 0.5": _in_percent(result.tar, 1),
+        "FAR at score 0.5": _in_percent(result.far, 3),
+        "Accuracy at score 0.5": _in_percent(result.accuracy, 1),
         "Members' visits": f"{result.genuine_trials:,}",
         "Strangers' visits": f"{result.impostor_trials:,}",
     }
 
 
-def _with_interval(estimate: Estimate | None, digits: int) -> str:
+def _in_percent(estimate: Estimate | None, digits: int) -> str:
     if estimate is None:
         return "too few visits"
-    return "{:.{n}f} ({:.{n}f}-{:.{n}f})".format(*vars(estimate).values(), n=digits)
+    return "{:.{n}f} % ({:.{n}f}-{:.{n}f})".format(*(100 * x for x in astuple(estimate)), n=digits)

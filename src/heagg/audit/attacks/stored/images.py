@@ -92,7 +92,7 @@ def _described(image: Images, describer: Describer, rng: np.random.Generator) ->
 
 
 def _side_by_side(rows: dict[str, Images]) -> Figure:
-    figure = Figure(figsize=(10, 1.5 * len(rows)), layout="constrained")
+    figure = Figure(figsize=(4.4, 0.85 * len(rows)), layout="constrained")
     for axes, (name, images) in zip(figure.subplots(len(rows)), rows.items(), strict=True):
         axes.imshow(np.hstack(list(images[:_SHOWN])))
         axes.set_title(name, fontsize=9, loc="left", parse_math=False)
