@@ -31,7 +31,7 @@ def task():
     torch.manual_seed(0)
     descriptors = torch.nn.functional.normalize(torch.randn(256, 128)).numpy()
     head, loss = paper_head(descriptors), WilcoxonMannWhitney()
-    return Membership(head, loss, penalty=PAPER.penalty, backbone=Backbone("random"))
+    return Membership(head, loss, penalty=PAPER.penalty, backbone=Backbone())
 
 
 @pytest.fixture

@@ -36,7 +36,7 @@ def test_it_trains_with_a_falling_loss_then_enrols_and_verifies_photos(run_heagg
         torch.load(Path(report["run"], stage, "checkpoint.pt"), weights_only=True)["task"]
         for stage in report["stages"]
     )
-    first_layer = "backbone.resnet.conv1.weight"
+    first_layer = "backbone.trunk.conv1.weight"
     assert not torch.equal(before[first_layer], after[first_layer])
     backbone = Backbone().eval()
     backbone.load_state_dict({name: after[f"backbone.{name}"] for name in backbone.state_dict()})
@@ -76,10 +76,10 @@ def test_crops_skip_bad_photos_and_follow_an_edited_one(faces, tmp_path):
 def test_the_backbone_starts_from_given_weights_or_says_why_not(tmp_path):
     path, weights = tmp_path / "resnet.safetensors", resnet50().state_dict()
     save_file(weights, path)
-    assert torch.equal(Backbone(str(path)).resnet.conv1.weight, weights["conv1.weight"])
+    assert torch.equal(Backbone(weights=str(path)).trunk.conv1.weight, weights["conv1.weight"])
     save_file({"conv1.weight": weights["conv1.weight"]}, path)
     with pytest.raises(ModelError, match=r"resnet\.safetensors.*holds another network"):
-        Backbone(str(path))
+        Backbone(weights=str(path))
 
 
 def test_other_starting_weights_under_one_name_start_another_run(run_heagg, faces):
@@ -97,7 +97,7 @@ def test_on_a_gpu_it_learns_in_half_precision_and_channels_last(tmp_path):
     torch.manual_seed(0)
     rng, backbone, seen = np.random.default_rng(0), Backbone(), set()
     batch = into_groups(*rng.integers(256, size=(2, 16, 3, 64, 64), dtype=np.uint8), 4)
-    backbone.resnet.layer1.register_forward_hook(
+    backbone.trunk.layer1.register_forward_hook(
         lambda _, __, out: seen.add(
             (out.element_size(), out.is_contiguous(memory_format=torch.channels_last))
         )
@@ -109,3 +109,18 @@ def test_on_a_gpu_it_learns_in_half_precision_and_channels_last(tmp_path):
         history = fit(task, lambda _: batch, schedule, folder=tmp_path, hardware=hardware)
     assert seen == {(2, True)}
     assert history[-1].loss < history[1].loss
+
+
+def test_any_resnet_or_ones_own_network_is_the_backbone(run_heagg, faces):
+    assert Backbone("resnet18")(torch.zeros(2, 3, 32, 32)).shape == (2, 128)
+    short = (faces / "members", "--size", 32, "--steps", 1, "--pretrain-steps", 1, "--head", "sum")
+    for name, cause in {
+        "vgg16": "choose resnet18",
+        "outside_head:Nothing": "cannot be imported",
+        "torch.nn:Identity": "two crops give shape (2, 3, 32, 32)",
+    }.items():
+        assert cause in run_heagg("train", *short, "--backbone", name, status=2).stderr
+    run_heagg("train", *short, "--backbone", "outside_head:Trunk", "--bits", 64)
+    descriptor = Model.load("model.heagg").descriptor
+    assert descriptor.size == 32
+    assert len(descriptor.network) < 200_000

@@ -13,11 +13,12 @@ if TYPE_CHECKING:
     from heagg.faces import DescriptorSet, DescriptorSpec
 
 
-def read_people(path: Path, spec: DescriptorSpec) -> DescriptorSet:
+def read_people(path: Path, spec: DescriptorSpec, *, lfw: bool = False) -> DescriptorSet:
+    from heagg.evaluation.lfw import describe_lfw
     from heagg.faces import Describer, load_people
 
     with progress_bar("photo") as progress:
-        people = load_people(path, Describer(spec), progress)
+        people = (describe_lfw if lfw else load_people)(path, Describer(spec), progress)
     for error in people.skipped:
         print_notice("skipped", str(error))
     return people
@@ -29,9 +30,16 @@ def read_people(path: Path, spec: DescriptorSpec) -> DescriptorSet:
 @overwrite_option
 @click.option("--model", type=EXISTING, help="Use this model file's descriptor network.")
 @click.option("--hold-out", is_flag=True, help="Mark half of the people as the test part.")
+@click.option("--lfw", is_flag=True, help="PHOTOS is LFW's lfw.tgz, or the folder that holds it.")
 @json_option
 def embed(
-    photos: Path, output: Path, overwrite: bool, model: Path | None, hold_out: bool, as_json: bool
+    photos: Path,
+    output: Path,
+    overwrite: bool,
+    model: Path | None,
+    hold_out: bool,
+    lfw: bool,
+    as_json: bool,
 ) -> None:
     """Describe labelled photos once, for train, calibrate and evaluate.
 
@@ -43,7 +51,9 @@ def embed(
     from heagg.faces import DEFAULT_DESCRIPTOR
 
     require_free(output, overwrite)
-    people = read_people(photos, Model.load(model).descriptor if model else DEFAULT_DESCRIPTOR)
+    people = read_people(
+        photos, Model.load(model).descriptor if model else DEFAULT_DESCRIPTOR, lfw=lfw
+    )
     (with_test_part(people) if hold_out else people).save(output)
     persons, skipped = len(set(people.person)), [str(error) for error in people.skipped]
     report(

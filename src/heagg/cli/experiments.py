@@ -15,6 +15,13 @@ from heagg.cli.paths import EXISTING_FILE, FOLDER
 @click.option("--steps", type=click.IntRange(min=1), default=450, show_default=True)
 @click.option("--bits", type=click.IntRange(1, 16_384), default=1024, show_default=True)
 @click.option(
+    "--head",
+    "heads",
+    multiple=True,
+    help="Compare this head with AggNet, in place of the paper's rows: lift, sum, gem or "
+    "module:Class. Repeatable.",
+)
+@click.option(
     "--cache",
     type=FOLDER,
     help="Keep finished rows in this folder, so that an interrupted run can go on.",

@@ -42,7 +42,14 @@ _RATE = Number(0, 1e6)
 @click.option(
     "--descriptor", type=EXISTING_FILE, help="A descriptor network: ONNX or a model file."
 )
-@click.option("--backbone/--no-backbone", default=None, help="Train a ResNet-50 on the photos too.")
+@click.option(
+    "--backbone",
+    is_flag=False,
+    flag_value="resnet50",
+    metavar="[NAME]",
+    help="Train this on the photos too: a torchvision ResNet or module:Class.  [alone: resnet50]",
+)
+@click.option("--no-backbone", is_flag=True, help="Train only the head.")
 @click.option("--weights", help="The backbone's start: imagenet, random or a safetensors file.")
 @click.option("--size", type=click.IntRange(32, 512), help="The backbone's crops, in pixels.")
 @click.option("--pretrain-steps", type=click.IntRange(min=0), help="Of the backbone's softmax.")

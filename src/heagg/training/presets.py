@@ -13,6 +13,19 @@ from heagg.errors import InputError
 from heagg.training.schedule import Schedule
 
 PAPER_HEADS = ("netvlad", "sum", "gem")
+# torchvision's ResNets, each with the hub's copy of ImageNet weights that fit it.
+RESNETS = {
+    "resnet18": "timm/resnet18.a1_in1k",
+    "resnet34": "timm/resnet34.a1_in1k",
+    "resnet50": "timm/resnet50.a1_in1k",
+    "resnet101": "timm/resnet101.a1_in1k",
+    "resnet152": "timm/resnet152.a1_in1k",
+    "resnext50_32x4d": "timm/resnext50_32x4d.a1_in1k",
+    "resnext101_32x8d": "timm/resnext101_32x8d.tv2_in1k",
+    "resnext101_64x4d": "timm/resnext101_64x4d.tv_in1k",
+    "wide_resnet50_2": "timm/wide_resnet50_2.tv2_in1k",
+    "wide_resnet101_2": "timm/wide_resnet101_2.tv2_in1k",
+}
 NAMED_WEIGHTS = ("imagenet", "random")
 
 _PASSES, _FEWEST_EPOCHS = 20, 4
@@ -31,7 +44,7 @@ class TrainingSettings:
     members_per_code: int = 4
     generated: float = 0.0  # the share of batches made of generated identities
     query_bound: int = 1
-    backbone: bool = False
+    backbone: str | None = None  # a torchvision ResNet, or module:Class
     weights: str = "imagenet"
     size: int = 224
     pretrain_steps: int | None = None  # None makes it _PASSES over the photos
@@ -64,7 +77,7 @@ PRESETS = {
         Schedule(0, 1e-3, "sgd", weight_decay=1e-3, steps_per_epoch=500),
         batch=64,
         penalty=1e-3,
-        backbone=True,
+        backbone="resnet50",
         steps_follow_data=True,
     ),
 }
@@ -88,6 +101,8 @@ def choose_settings(preset: str = "default", **changes: Any) -> TrainingSettings
         changes.setdefault("learning_rate", 1e-3)  # the lift's rate suits only a fitted start
     if "steps" in changes:
         changes["steps_follow_data"] = False
+    if changes.pop("no_backbone", False):
+        changes["backbone"] = None
     if changes.get("backbone"):
         changes.setdefault("generated", 0.0)
     timing = {name: changes.pop(name) for name in vars(settings.schedule) if name in changes}
@@ -96,6 +111,11 @@ def choose_settings(preset: str = "default", **changes: Any) -> TrainingSettings
         raise InputError(
             f"there is no head named {settings.head}",
             f"choose lift, {', '.join(PAPER_HEADS)}, or your own as module:Class",
+        )
+    if (backbone := settings.backbone) and backbone not in RESNETS and ":" not in backbone:
+        raise InputError(
+            f"there is no backbone named {backbone}",
+            f"choose {', '.join(RESNETS)}, or your own as module:Class",
         )
     if (settings.bits or 0) > MAX_BITS:
         raise InputError(f"a code has at most {MAX_BITS:,} bits")

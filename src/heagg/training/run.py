@@ -60,7 +60,7 @@ def train(
     watcher = watcher if watcher and hardware.leads else Watcher()
     if settings.backbone and not material.holds_photos(data):
         watcher.say("note", f"{data} holds no photos, so only the head is trained")
-        settings = replace(settings, backbone=False)
+        settings = replace(settings, backbone=None)
     if settings.backbone and descriptor:
         raise InputError("a backbone replaces the descriptor network", "pass --no-backbone")
     spec = read_descriptor(descriptor) if descriptor else None
@@ -72,6 +72,8 @@ def train(
         "descriptor": spec and spec.sha256,
         "head_source": source_hash(settings.head) if ":" in settings.head else None,
     }
+    if settings.backbone and ":" in settings.backbone:
+        identity["backbone_source"] = source_hash(settings.backbone)
     if settings.weights not in NAMED_WEIGHTS:
         identity["weights"] = material.fingerprint(Path(settings.weights))
     folder = runs / f"run-{material.digest(identity)}"

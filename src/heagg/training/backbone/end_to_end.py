@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from torch import nn
 
 from heagg.training.backbone.crops import Crops, LabelledCrops
+from heagg.training.backbone.descriptor import export_backbone
 from heagg.training.backbone.resnet import DIMENSION, Backbone
 from heagg.training.heads.factory import Start, new_head
 from heagg.training.sampling import GroupSampler
@@ -23,7 +24,10 @@ def train_end_to_end(stages: Stages, training: Crops, held: Crops) -> tuple[Back
         for crops in (training, held)
     )
     torch.manual_seed(settings.schedule.seed)
-    backbone = Backbone(settings.weights)
+    assert settings.backbone
+    backbone = Backbone(settings.backbone, settings.weights, settings.size)
+    if ":" in settings.backbone and stages.hardware.leads:
+        export_backbone(backbone, settings.size)  # one that cannot be exported should fail now
     if stages.hardware.compiles:
         backbone.compile()
     schedule = settings.pretraining_schedule(photos := len(training.photo))

@@ -15,6 +15,7 @@ from heagg.faces import Describer, DescriptorSet, load_people
 from heagg.files import write_atomically
 from heagg.training.experiments.scoring import Scorer, Scores
 from heagg.training.experiments.variants import Variant
+from heagg.training.heads.external import source_hash
 from heagg.training.material import digest, fingerprint, require_variety
 from heagg.training.sampling import PairSampler
 
@@ -69,7 +70,8 @@ class Bench:
         return Row(name, bits, size, None, self._figures(scorer, size))
 
     def trained(self, name: str, variant: Variant, *, on: int = 0, tune: bool = True) -> Row:
-        key = digest((name, variant, on, tune, self._steps, self._data))
+        code = source_hash(variant.pooling) if ":" in variant.pooling else None
+        key = digest((name, variant, code, on, tune, self._steps, self._data))
         path = self._cache and self._cache / f"{key}.json"
         if path:
             with suppress(FileNotFoundError, msgspec.DecodeError):

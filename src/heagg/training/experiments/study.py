@@ -1,6 +1,6 @@
 """Which experiments are run."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -9,6 +9,7 @@ from heagg.training.experiments.bench import Bench, Part, Row
 from heagg.training.experiments.scoring import head_scorer, model_scorer
 from heagg.training.experiments.variants import Variant
 from heagg.training.paper import EoaHead
+from heagg.training.presets import choose_settings
 from heagg.training.stages import Watcher
 
 _OTHER_SIZES = (2, 8, 16)
@@ -27,16 +28,26 @@ def run_experiments(
     *,
     steps: int = 450,
     bits: int = 1024,
+    heads: Sequence[str] = (),
     cache: Path | None = None,
     watcher: Watcher | None = None,
 ) -> Study:
     """Tune and train on the training parts of one or two descriptor sets; test on the rest."""
+    for head in heads:
+        choose_settings(head=head)  # refuses an unknown name before any work is done
     bench = Bench([first, second] if second else [first], steps, cache)
     watcher, rows = watcher or Watcher(), []
-    for row in _rows(bench, Variant(bits=bits)):
+    aggnet = Variant(bits=bits)
+    for row in _chosen_rows(bench, aggnet, heads) if heads else _rows(bench, aggnet):
         watcher.say("done", f"{row.name}, {row.bits:,} bits, n = {row.members_per_code}")
         rows.append(row)
     return Study(bench.parts, steps, rows)
+
+
+def _chosen_rows(bench: Bench, aggnet: Variant, heads: Sequence[str]) -> Iterator[Row]:
+    for head in heads:
+        yield bench.trained(head, replace(aggnet, pooling=head))
+    yield bench.trained("AggNet-WMW", aggnet)
 
 
 def _rows(bench: Bench, aggnet: Variant) -> Iterator[Row]:

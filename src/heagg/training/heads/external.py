@@ -17,15 +17,15 @@ from heagg.errors import InputError
 from heagg.plugins import resolve
 from heagg.training.tasks import real_codes
 
-_CONTRACT = "docs/training.md gives the contract of a head"
+_CONTRACT = "docs/training.md gives the contract"
 
 
-def import_head(name: str) -> type[nn.Module]:
+def import_module_class(name: str) -> type[nn.Module]:
     try:
         found = resolve(name)
     except Exception as error:  # importing runs the researcher's code
         raise InputError(
-            f"the head {name} cannot be imported: {error!r}", "name it as module:Class"
+            f"{name} cannot be imported: {error!r}", "name it as module:Class"
         ) from error
     if not (isinstance(found, type) and issubclass(found, nn.Module)):
         raise InputError(f"{name} is not a subclass of torch.nn.Module", _CONTRACT)
@@ -33,15 +33,17 @@ def import_head(name: str) -> type[nn.Module]:
 
 
 def source_hash(name: str) -> str:
-    """Changes when the head's module is edited, so that an old checkpoint is not resumed."""
+    """Changes when the class's module is edited, so that an old checkpoint is not resumed."""
     with suppress(OSError, TypeError):  # a class typed into a notebook has no file
-        return hashlib.sha256(Path(inspect.getfile(import_head(name))).read_bytes()).hexdigest()
+        return hashlib.sha256(
+            Path(inspect.getfile(import_module_class(name))).read_bytes()
+        ).hexdigest()
     return ""
 
 
 def external_head(name: str, descriptors: NDArray[np.float32], bits: int | None) -> nn.Module:
     """Build the head, giving its constructor `dimension` and `bits` if it names them."""
-    head_class = import_head(name)
+    head_class = import_module_class(name)
     offered = {"dimension": descriptors.shape[1], "bits": bits}
     named = inspect.signature(head_class).parameters
     try:
