@@ -12,7 +12,6 @@ from heagg.audit.attacks.stored.images import FaceImages
 from heagg.audit.attacks.stored.reconstruction import Optimisation
 from heagg.audit.deployment import deploy
 from heagg.audit.door import Door
-from heagg.audit.methods import differentiable
 from heagg.audit.methods.sensing import sensed
 from heagg.audit.schemes.baselines import PlainDescriptors
 from heagg.audit.schemes.paper import netvlad_model
@@ -20,6 +19,7 @@ from heagg.audit.schemes.product import BareCodes, real_codes
 from heagg.audit.subjects import Subjects
 from heagg.codes import Model
 from heagg.faces import DescriptorSet
+from heagg.training.backbone import differentiable
 
 COSINE = "Cosine to the enrolled descriptor"
 

@@ -56,6 +56,7 @@ _SECTIONS = {
         "train": "train",
         "experiments": "experiments",
         "federate": "federate",
+        "synthesis": "synthesis",
         "audit": "audit",
     },
 }
@@ -106,4 +107,10 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     warnings.filterwarnings("ignore", module=r"PIL\.")  # a photo's faults have their own errors
-    atexit.register(gc.freeze)  # a last look for garbage would take a sixth of a short command
+    atexit.register(_skip_last_collection)
+
+
+def _skip_last_collection() -> None:
+    """A last look for garbage would take a sixth of a short command."""
+    if "torch" not in sys.modules:  # Triton prints a list of the objects that were not freed
+        gc.freeze()

@@ -25,7 +25,9 @@ _trust_option = click.option(
 )
 _plan_options = together(
     click.option(
-        "--task", default="aggnet", help="aggnet, fedface, splitnn, pad, active or module:Class."
+        "--task",
+        default="aggnet",
+        help="aggnet, fedface, splitnn, pad, active, synthesis or module:Class.",
     ),
     click.option("--set", "settings", multiple=True, metavar="NAME=VALUE", help="A task's option."),
     click.option("--rounds", type=int, help="[default: the task's]"),

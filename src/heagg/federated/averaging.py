@@ -15,6 +15,7 @@ from heagg.federated.privacy import clipped, gaussian
 from heagg.federated.task import Program, Seat, Task, Vector
 from heagg.federated.weights import load_arrays, read_weights, seeded_arrays, write_weights
 from heagg.he.sums.format import LARGEST_SUM
+from heagg.training.hardware import CPU, Hardware
 from heagg.training.optimiser import Optimiser, Schedule
 
 Trainer = Callable[[int], None]  # trains the module in place, for the round of that number
@@ -61,9 +62,10 @@ def adam_trainer(
     batches: Callable[[np.random.Generator], Any],
     steps: int,
     learning_rate: float,
+    hardware: Hardware = CPU,
 ) -> Trainer:
     """So many steps a round, on one schedule for the whole run. `module` gives a batch's loss."""
-    optimiser = Optimiser(module, Schedule(seat.plan.rounds * steps, learning_rate))
+    optimiser = Optimiser(module, Schedule(seat.plan.rounds * steps, learning_rate), hardware)
 
     def train(number: int) -> None:
         for step in range(steps):

@@ -30,7 +30,7 @@ def learnt(module: nn.Module) -> dict[str, Tensor]:
 
 
 def flatten(tensors: Iterable[Tensor]) -> Vector:
-    return np.concatenate([[], *(tensor.detach().numpy().ravel() for tensor in tensors)])
+    return np.concatenate([[], *(tensor.detach().cpu().numpy().ravel() for tensor in tensors)])
 
 
 def read_weights(module: nn.Module) -> Vector:
@@ -43,6 +43,6 @@ def write_weights(module: nn.Module, weights: Vector) -> None:
         return
     parts = torch.split(torch.tensor(weights), [tensor.numel() for tensor in tensors.values()])
     for (name, tensor), part in zip(tensors.items(), parts, strict=True):
-        tensor.copy_(part.view_as(tensor))
+        tensor.copy_(part.view(tensor.shape))
         if name.endswith("running_var"):
             tensor.abs_()  # noise can push a variance below zero

@@ -4,7 +4,7 @@ from importlib.util import find_spec
 
 from heagg.errors import HeaggError
 
-_EXTRA = ("torch", "torchvision", "tensorboard", "safetensors", "onnxscript")
+_EXTRA = ("torch", "torchvision", "tensorboard", "safetensors", "onnxscript", "skimage")
 
 if _missing := [name for name in _EXTRA if find_spec(name) is None]:
     raise HeaggError(

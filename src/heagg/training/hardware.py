@@ -72,6 +72,11 @@ class Hardware:
 CPU = Hardware(torch.device("cpu"))
 
 
+def best_hardware() -> Hardware:
+    """A GPU if PyTorch can use one, for one process whose data is in memory."""
+    return Hardware(torch.device("cuda")) if torch.cuda.is_available() else CPU
+
+
 @contextmanager
 def open_hardware(
     device: str = "auto", loaders: int | None = None, compiles: bool = False

@@ -5,10 +5,10 @@ import torch
 from numpy.typing import NDArray
 from torch.nn import functional
 
-from heagg.audit.methods.differentiable import Differentiable
 from heagg.codes.network import Floats
 from heagg.faces import DescriptorSpec
 from heagg.faces.networks.model_files import SFACE, read_model
+from heagg.training.backbone.differentiable import Differentiable
 
 Images = NDArray[np.uint8]  # [faces, size, size, RGB], aligned
 

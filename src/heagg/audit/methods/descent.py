@@ -5,10 +5,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from heagg.audit.methods.differentiable import Differentiable
 from heagg.audit.methods.prior import turned
 from heagg.codes import Model
 from heagg.codes.network import Floats
+from heagg.training.backbone.differentiable import Differentiable
 
 _BATCH = 50
 _SHARPNESS = (2.0, 10.0)  # of the likelihood of a bit, from the first step to the last

@@ -1,4 +1,4 @@
-"""An ONNX network run by PyTorch, so that an attacker has its gradients."""
+"""An ONNX network run by PyTorch, so that a loss or an attack has its gradients."""
 
 from collections.abc import Callable
 from typing import Any
@@ -52,7 +52,7 @@ def _cast(x: Tensor, to: int, **_: object) -> Tensor:
 
 def _pad(x: Tensor, pads: Tensor, value: Tensor | None = None, mode: bytes = b"constant") -> Tensor:
     if mode != b"constant":
-        raise ModelError("the audit has no gradient for padding that is not constant")
+        raise ModelError("heagg has no gradient for padding that is not constant")
     last_axis_first = pads.view(2, -1).T.flip(0).flatten().tolist()
     return functional.pad(x, last_axis_first, value=0 if value is None else float(value))
 
@@ -105,7 +105,7 @@ _OPERATORS: dict[str, Callable[..., Tensor]] = {
 class Differentiable:
     """A graph from one array to one array. Raises ModelError if it has an unknown operator."""
 
-    def __init__(self, serialised: bytes) -> None:
+    def __init__(self, serialised: bytes, device: torch.device | None = None) -> None:
         model = onnx.load_from_string(serialised)
         graph, opsets = model.graph, {each.domain: each.version for each in model.opset_import}
         known = {each.name: onnx.numpy_helper.to_array(each) for each in graph.initializer}
@@ -119,9 +119,11 @@ class Differentiable:
                 given = {a.name: onnx.helper.get_attribute_value(a) for a in node.attribute}
                 self._nodes.append((node, given))
             else:
-                raise ModelError(f"the audit has no gradient for the operator {node.op_type}")
+                raise ModelError(f"heagg has no gradient for the operator {node.op_type}")
         used = {name for node, _ in self._nodes for name in node.input}
-        self._constants = {name: torch.tensor(known[name]) for name in used & known.keys()}
+        self._constants = {
+            name: torch.tensor(known[name], device=device) for name in used & known.keys()
+        }
         self._input, self._output = graph.input[0].name, graph.output[0].name
 
     def __call__(self, batch: Tensor) -> Tensor:

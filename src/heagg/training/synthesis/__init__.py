@@ -1,0 +1,1 @@
+"""Training a generator that turns a face in another spectrum into a visible one."""
