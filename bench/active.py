@@ -142,7 +142,7 @@ def recordings(nuaa, frames=100):
         if photos := sorted(photos, key=lambda photo: int(photo.stem.split("_")[-1]))[:frames]:
             described = Describer().describe_all(photos)
             filmed[folder.name, session] = [
-                d if isinstance(d, np.ndarray) else None for d in described
+                d / np.linalg.norm(d) if isinstance(d, np.ndarray) else None for d in described
             ]
     return filmed
 

@@ -68,4 +68,4 @@ def test_photo_to_descriptor(benchmark, request, photo, way):
     benchmark.group = f"12-megapixel photo, {request.node.callspec.id.split('-')[0]}"
     benchmark.extra_info["file_bytes"] = photo.stat().st_size
     descriptor = benchmark.pedantic(WAYS[way](), (photo,), rounds=15, warmup_rounds=1)
-    assert descriptor @ Describer().describe(PORTRAIT) > 0.8
+    assert descriptor @ (ours := Describer().describe(PORTRAIT)) > 0.8 * np.linalg.norm(ours)

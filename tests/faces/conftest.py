@@ -1,6 +1,7 @@
 import pytest
 from PIL import Image
 
+from heagg.codes.network import unit
 from heagg.errors import InputError
 from heagg.faces import Describer
 
@@ -40,5 +41,5 @@ def other(faces):
 @pytest.fixture(scope="session")
 def likeness(describe, portrait):
     """Give the cosine between a source and the portrait."""
-    expected = describe(portrait)
-    return lambda source: float(describe(source) @ expected)
+    expected = unit(describe(portrait))
+    return lambda source: float(unit(describe(source)) @ expected)

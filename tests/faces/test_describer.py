@@ -38,7 +38,12 @@ def test_a_descriptor_of_any_type_or_scale_gives_the_clean_one(describe, tmp_pat
     for source in (array, npy(array), tmp_path / "a.NPY"):
         descriptor = describe(source)
         assert descriptor.dtype == np.float32
-        np.testing.assert_allclose(descriptor, CLEAN, atol=2e-4)
+        np.testing.assert_allclose(descriptor / np.linalg.norm(descriptor), CLEAN, atol=2e-4)
+
+
+def test_a_descriptor_keeps_its_length(describe, portrait):
+    assert np.linalg.norm(describe(CLEAN * 7)) == pytest.approx(7)
+    assert 9 < np.linalg.norm(describe(portrait)) < 16
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,14 @@ def test_a_set_survives_saving(tmp_path):
     assert loaded.select(loaded.test).person.tolist() == ["007"]
 
 
+def test_a_set_keeps_the_lengths_that_the_network_gave(tmp_path):
+    np.savez(tmp_path / "set.npz", **ARRAYS | {"descriptors": np.diag([12, 7, 1])})
+    DescriptorSet.load(tmp_path / "set.npz").select(np.array([1, 0])).save(tmp_path / "part")
+    loaded = DescriptorSet.load(tmp_path / "part")
+    assert loaded.raw.tolist() == [[0, 7, 0], [12, 0, 0]]
+    assert loaded.descriptors.tolist() == [[0, 1, 0], [1, 0, 0]]
+
+
 def test_the_lfw_file_loads_as_it_is(shared_data):
     people = load_people(shared_data / "lfw.npz", Describer())
     assert (len(people), people.descriptors.dtype) == (13_233, np.float32)

@@ -27,7 +27,7 @@ def test_every_sample_passes_and_agrees_with_the_reference_descriptors(faces, lf
     photos = list_photos([faces])
     for photo, descriptor in zip(photos, Describer().describe_all(photos), strict=True):
         assert isinstance(descriptor, np.ndarray), descriptor
-        assert descriptor @ reference[photo.stem] > 0.99, photo
+        assert descriptor @ reference[photo.stem] > 0.99 * np.linalg.norm(descriptor), photo
 
 
 @pytest.mark.parametrize("side", [125, 250, 700, 1500, 3000])

@@ -114,7 +114,7 @@ def test_a_plugged_in_network_gets_rgb_on_the_template_at_its_own_size(portrait)
     assert np.abs(large[::2, ::2] - small.astype(float)).mean() < 2
     colour = large.mean(axis=(0, 1))
     descriptor = Describer(MEAN_COLOUR).describe(portrait)
-    np.testing.assert_allclose(descriptor, colour / np.linalg.norm(colour), atol=1e-4)
+    np.testing.assert_allclose(descriptor, colour, rtol=1e-3)
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from heagg.people.details import Details
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Member:
-    """A name, and one descriptor of unit length for each of the member's photos."""
+    """A name, and one descriptor for each of the member's photos. A length of 1 is unknown."""
 
     name: str
     descriptors: Floats = field(repr=False)
@@ -48,11 +48,11 @@ def templates(members: Sequence[Member]) -> Floats:
 
 
 def totals(members: Sequence[Member]) -> Floats:
-    """The sum of each member's descriptors."""
+    """The sum of each member's unit descriptors."""
     counts = np.array([len(member.descriptors) for member in members])
     if not counts.all():
         raise InputError(f"{members[int(counts.argmin())].name} has no photo")
-    photos = np.concatenate([member.descriptors for member in members], dtype=np.float32)
+    photos = unit(np.concatenate([member.descriptors for member in members], dtype=np.float32))
     if len(photos) > len(members):
         photos = np.add.reduceat(photos, counts.cumsum() - counts)
     return photos

@@ -15,7 +15,7 @@ from heagg.faces.batches import Progress, map_photos
 from heagg.faces.framing import Framing
 from heagg.faces.spec import DEFAULT_DESCRIPTOR, DescriptorSpec
 from heagg.faces.unusable import UnusablePhoto
-from heagg.faces.vectors import NPY_MAGIC, Descriptor, parse_npy, unit_descriptor
+from heagg.faces.vectors import NPY_MAGIC, Descriptor, checked_descriptor, parse_npy
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -38,10 +38,10 @@ class Describer:
     spec: DescriptorSpec = DEFAULT_DESCRIPTOR
 
     def describe(self, source: Source) -> Descriptor:
-        """Give the unit descriptor of the dominant face, or raise a PhotoError."""
+        """Give the descriptor of the dominant face, or raise a PhotoError."""
         with _naming(source):
             if is_descriptor(source):
-                return unit_descriptor(_read_descriptor(source), self.spec.dimension)
+                return checked_descriptor(_read_descriptor(source), self.spec.dimension)
         return self.describe_aligned(self.align(source))
 
     def describe_aligned(self, face: NDArray[np.uint8]) -> Descriptor:

@@ -26,9 +26,9 @@ FORMAT_VERSION = 1
 class DescriptorSet:
     """Descriptors labelled by person.
 
-    One row for each photo. `descriptor_sha256` names the network that described them. `test`, if
-    there is one, marks the rows of people who are held out. `skipped` lists the photos that were
-    left out when the set was made from a folder; it is not saved.
+    One row for each photo, at unit length. `lengths` are those that the network gave them, and
+    `descriptor_sha256` names it. `test`, if there is one, marks the rows of people who are held
+    out. `skipped` lists the photos that were left out of a folder; it is not saved.
     """
 
     descriptors: NDArray[np.float32]
@@ -37,6 +37,18 @@ class DescriptorSet:
     descriptor_sha256: str = DEFAULT_DESCRIPTOR.sha256
     test: NDArray[np.bool_] | None = None
     skipped: tuple[InputError, ...] = field(default=(), repr=False)
+    lengths: NDArray[np.float32] | None = None
+
+    @classmethod
+    def of(cls, raw: NDArray[np.float32], *labels: Any, **more: Any) -> DescriptorSet:
+        """Make a set from descriptors of any length."""
+        lengths = np.linalg.norm(raw, axis=1)
+        return replace(cls(raw / lengths[:, None], *labels, **more), lengths=lengths)
+
+    @property
+    def raw(self) -> NDArray[np.float32]:
+        """The descriptors as the network gave them."""
+        return self.descriptors * (1 if self.lengths is None else self.lengths[:, None])
 
     def __len__(self) -> int:
         return len(self.descriptors)
@@ -50,8 +62,10 @@ class DescriptorSet:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         arrays = {"version": FORMAT_VERSION, "descriptor_sha256": self.descriptor_sha256}
+        columns = self._columns() | {"descriptors": self.raw}
+        columns.pop("lengths", None)
         file = io.BytesIO()
-        np.savez(file, allow_pickle=False, **arrays, **self._columns())  # type: ignore[arg-type]
+        np.savez(file, allow_pickle=False, **arrays, **columns)  # type: ignore[arg-type]
         write_atomically(Path(path), file.getvalue())
 
     @classmethod
@@ -68,8 +82,7 @@ class DescriptorSet:
             ) from None
 
     def _columns(self) -> dict[str, Any]:
-        columns = {name: getattr(self, name) for name in ("descriptors", "person", "photo", "test")}
-        return {name: column for name, column in columns.items() if column is not None}
+        return {name: part for name, part in vars(self).items() if isinstance(part, np.ndarray)}
 
 
 def _checked(arrays: Mapping[str, NDArray[Any]]) -> DescriptorSet:
@@ -93,11 +106,11 @@ def _checked(arrays: Mapping[str, NDArray[Any]]) -> DescriptorSet:
         if (both := np.intersect1d(person[test], person[~test])).size:
             raise ValueError(f"{both[0]} has photos both inside and outside the test part")
     descriptors = descriptors.astype(np.float32)
-    lengths = np.linalg.norm(descriptors, axis=1, keepdims=True)
+    lengths = np.linalg.norm(descriptors, axis=1)
     if (bad := np.flatnonzero(~np.isfinite(lengths) | (lengths == 0))).size:
         raise ValueError(f"the descriptor in row {bad[0]} is all zeros, NaN or infinite")
     sha256 = str(arrays.get("descriptor_sha256", DEFAULT_DESCRIPTOR.sha256))
-    return DescriptorSet(descriptors / lengths, person.astype(str), photo.astype(str), sha256, test)
+    return DescriptorSet.of(descriptors, person.astype(str), photo.astype(str), sha256, test)
 
 
 def load_people(
@@ -141,4 +154,4 @@ def _describe_people(path: Path, describer: Describer, progress: Progress | None
     if not usable:
         raise BadFilesError(skipped)
     descriptors, person, photo = map(np.array, zip(*usable, strict=True))
-    return DescriptorSet(descriptors, person, photo, describer.spec.sha256, skipped=skipped)
+    return DescriptorSet.of(descriptors, person, photo, describer.spec.sha256, skipped=skipped)

@@ -14,10 +14,11 @@ from heagg.faces.unusable import UnusablePhoto
 Descriptor = NDArray[np.float32]
 
 NPY_MAGIC = b"\x93NUMPY"
+_LARGEST = 1e6
 
 
-def unit_descriptor(values: NDArray[Any], dimension: int) -> Descriptor:
-    """Check one descriptor, and scale it to unit length."""
+def checked_descriptor(values: NDArray[Any], dimension: int) -> Descriptor:
+    """Check one descriptor. Its length stays, since it can tell how recognisable the face is."""
     if values.dtype.kind not in "fiu":
         raise UnusablePhoto(f"holds values of type {values.dtype}, not real numbers")
     if values.size != dimension or dimension not in values.shape:
@@ -31,8 +32,9 @@ def unit_descriptor(values: NDArray[Any], dimension: int) -> Descriptor:
         raise UnusablePhoto("holds NaN or infinite values")
     if peak == 0:
         raise UnusablePhoto("is all zeros")
-    vector /= peak  # so that the squares neither overflow nor vanish
-    vector /= math.sqrt(vector @ vector)
+    if not 1 / _LARGEST < peak < _LARGEST:  # its squares could overflow or vanish
+        vector /= peak
+        vector /= math.sqrt(vector @ vector)
     return vector.astype(np.float32)
 
 

@@ -83,7 +83,7 @@ class Profile(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
         write_atomically(path, self.to_bytes())
 
     def score(self, descriptors: Floats) -> Floats:
-        return np.asarray(descriptors @ np.array(self.weights) - self.offset)
+        return np.asarray(unit(descriptors) @ np.array(self.weights) - self.offset)
 
 
 def describe_user(photos: Iterable[Source]) -> Floats:
@@ -97,6 +97,7 @@ def one_person(faces: Floats) -> Floats:
     """Refuse a mix of people, each of whom would pass for the user."""
     if not len(faces):
         raise InputError("there is no face to enrol", "face the camera, in even light")
+    faces = unit(faces)
     centre = faces[(faces @ faces.sum(axis=0)).argmax()]
     kin = faces @ centre >= DEFAULT_DESCRIPTOR.same_person
     if (faces @ unit(faces[kin].mean(axis=0)) < DEFAULT_DESCRIPTOR.same_person).any():

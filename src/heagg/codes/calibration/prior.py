@@ -7,6 +7,7 @@ import numpy as np
 from heagg.codes.calibration.record import Likeness
 from heagg.codes.members import Member, spaced
 from heagg.codes.model import Model
+from heagg.codes.network import unit
 
 _SAMPLE = 64
 # A face's component along the calibration's mean, as a share of that mean.
@@ -19,7 +20,7 @@ def prior_for(model: Model, members: Sequence[Member]) -> Likeness:
     prior, centre = model.calibration.prior, np.array(model.calibration.centre)
     if not (model.network.group_offset and members and centre.any()):
         return prior
-    faces = np.array([member.descriptors.mean(axis=0) for member in spaced(members, _SAMPLE)])
+    faces = np.array([unit(member.descriptors).mean(axis=0) for member in spaced(members, _SAMPLE)])
     along = float(np.mean(faces @ centre) / (centre @ centre))
     foreign = float(np.interp(along, (_FOREIGN, _FAMILIAR), (1, 0)))
     mean = min(1.0, prior.mean + foreign * _FOREIGN_SHIFT)

@@ -10,7 +10,7 @@ from heagg.faces.networks.model_files import SFACE
 from heagg.faces.networks.sessions import default_session, plugged_in_session
 from heagg.faces.spec import DescriptorSpec
 from heagg.faces.unusable import UnusablePhoto
-from heagg.faces.vectors import Descriptor, unit_descriptor
+from heagg.faces.vectors import Descriptor, checked_descriptor
 
 
 def run_descriptor_network(spec: DescriptorSpec, face: NDArray[np.uint8]) -> Descriptor:
@@ -21,7 +21,7 @@ def run_descriptor_network(spec: DescriptorSpec, face: NDArray[np.uint8]) -> Des
         else:
             network = plugged_in_session(spec.sha256, lambda: _plugged_in(spec))
         output = network.run(None, {network.get_inputs()[0].name: batch})[0]
-        return unit_descriptor(output, spec.dimension)
+        return checked_descriptor(output, spec.dimension)
     except UnusablePhoto as refusal:
         raise ModelError(f"the descriptor network's output {refusal}") from None
     except ModelError:

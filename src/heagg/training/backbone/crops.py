@@ -69,7 +69,7 @@ class Crops:
         results = Describer(spec).describe_all(self.photo, progress)
         if errors := [result for result in results if isinstance(result, InputError)]:
             raise BadFilesError(errors)
-        return DescriptorSet(np.array(results), self.person, self.photo.astype(str), spec.sha256)
+        return DescriptorSet.of(np.array(results), self.person, self.photo.astype(str), spec.sha256)
 
     def _write(self, photo: Path, crop: Path) -> None:
         face = Describer(replace(DEFAULT_DESCRIPTOR, size=self.size)).align(photo)

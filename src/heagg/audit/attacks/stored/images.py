@@ -80,13 +80,13 @@ def _read(folder: Path, describer: Describer) -> tuple[Images, DescriptorSet]:
     if not usable:
         raise InputError("it holds no usable photo")
     crops, descriptors, person, photo = map(np.array, zip(*usable, strict=True))
-    return crops, DescriptorSet(descriptors, person, photo, describer.spec.sha256)
+    return crops, DescriptorSet.of(descriptors, person, photo, describer.spec.sha256)
 
 
 def _described(image: Images, describer: Describer, rng: np.random.Generator) -> Floats:
     margin = len(image) // 3
     try:
-        return describer.describe(np.pad(image, [(margin,), (margin,), (0,)], "edge"))
+        return unit(describer.describe(np.pad(image, [(margin,), (margin,), (0,)], "edge")))
     except InputError:
         return unit(rng.standard_normal(describer.spec.dimension))
 
