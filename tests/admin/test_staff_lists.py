@@ -107,10 +107,30 @@ def test_whoever_a_row_marks_as_gone_is_not_let_in(admin, export, inside, is_syn
 def test_a_cut_short_export_needs_a_confirmation(admin, sync, inside):
     sync(*range(30))
     assert len(sync(0, 1, dry_run=True).removed) == 28
-    with pytest.raises(EnrolmentError, match="would remove 29 of the 30 members") as stop:
+    with pytest.raises(EnrolmentError, match="would remove 28 of the 30 members") as stop:
         sync(0, row(1, status="Terminated"))
     assert stop.value.done.removed == ["P1 (1)"] and inside(0, 1, 2) == [0, 2]
     assert len(sync(0, max_removals=28).removed) == 28
+
+
+def test_another_group_s_list_does_not_empty_a_small_group(sync):
+    sync(1, 2, 3)
+    with pytest.raises(EnrolmentError, match="would remove 3 of the 3 members"):
+        sync(4, 5)
+
+
+def test_any_number_of_rows_marked_as_gone_go(sync, inside):
+    sync(*range(10))
+    assert len(sync(0, *(row(n, status="Terminated") for n in range(1, 10))).removed) == 9
+
+
+def test_an_unclear_row_changes_nothing_and_holds_up_no_leaver(sync, inside):
+    sync(1, 2, 3, 4)
+    rows = row(1, status="On leave"), row(2, status="Terminated"), 4, row(5, until="soon"), 6
+    with pytest.raises(EnrolmentError, match=r"line 2: .*'On leave'.*\n.*line 5: .*'soon'") as stop:
+        sync(*rows, skip_bad=True)
+    assert stop.value.done.removed == ["P2 (2)", "P3 (3)"]
+    assert inside(1, 2, 3, 4, 5, 6) == [1, 4]
 
 
 def test_a_person_at_the_keyboard_is_asked(admin, sync, export, monkeypatch):
@@ -174,7 +194,7 @@ def test_terminals_enforce_dates_and_hours_alone(admin, sync, inside, monkeypatc
         assert inside(1, 2, 3, 4) == expected, moment
 
 
-def test_the_server_cannot_tell_whether_a_group_has_schedules(admin, people):
+def test_a_timetable_s_length_does_not_show_its_schedules(admin, people):
     admin.enroll("a", {"ada": people[0, 0]})
     admin.enroll("b", {"ada": people[0, 0]}, until="2060-03-02", hours="Mon 8-12")
     plain, limited = (admin._repository.header(name).sealed_timetable for name in "ab")

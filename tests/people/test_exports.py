@@ -48,7 +48,10 @@ def as_workbook(*sheets):
 def read(tmp_path, content, suffix=".csv", **format):
     path = tmp_path / f"staff{suffix}"
     path.write_bytes(content if isinstance(content, bytes) else content.encode())
-    return list_people([path], format=ListFormat(**format))
+    people = list_people([path], format=ListFormat(**format))
+    if unclear := [person.unclear for person in people if person.unclear]:
+        raise unclear[0]
+    return people
 
 
 def summary(people):
@@ -138,6 +141,17 @@ def test_an_unclear_value_is_refused_by_name(tmp_path, heading, cell, cause):
         read(tmp_path, f"name,photo,{heading}\nAda,a.jpg,{cell}\n")
 
 
+@pytest.mark.parametrize(
+    ("heading", "key"),
+    [("Status Code", "status"), ("Planned end", "until"), ("Consent to face scan", "consent")],
+)
+def test_a_column_that_may_shut_someone_out_is_not_ignored(tmp_path, heading, key):
+    text = f"name,photo,{heading},Marital Status,Termination Reason\nAda,a.jpg,?,single,\n"
+    with pytest.raises(InputError, match=f"the column '{heading}' may or may not"):
+        read(tmp_path, text)
+    assert not read(tmp_path, text, columns={key: ""})[0].gone
+
+
 def test_a_date_needs_its_order_only_where_that_matters():
     assert parse_date("03/04/2060", "dmy") == date(2060, 4, 3)
     assert parse_date("03/04/2020") == date(2020, 4, 3)
@@ -177,6 +191,13 @@ def test_a_list_speaks_for_its_folder(tmp_path):
     assert summary(list_people([tmp_path])) == EXPECTED
     (tmp_path / "old.csv").touch()
     with pytest.raises(InputError, match="holds several lists"):
+        list_people([tmp_path])
+
+
+def test_a_list_further_down_does_not_make_its_people_one_member(tmp_path):
+    (tmp_path / "export").mkdir()
+    (tmp_path / "export/staff.csv").write_bytes(as_csv())
+    with pytest.raises(InputError, match=r"staff\.csv is a list, in one person's folder"):
         list_people([tmp_path])
 
 

@@ -27,9 +27,8 @@ class Change:
 
     @property
     def has_new_face(self) -> bool:
-        return bool(self.after) and (
-            not self.before or self.after.descriptors is not self.before.descriptors  # type: ignore[union-attr]
-        )
+        before, after = self.before, self.after
+        return after is not None and (not before or after.descriptors is not before.descriptors)
 
     def refused(self) -> Change:
         return Change(self.before, self.fallback, self.fallback, self.errors)
@@ -37,7 +36,10 @@ class Change:
 
 @dataclass
 class Comparison:
-    """`present` pairs each person who may come in with their member, if they have one."""
+    """`present` pairs each person who may come in with their member, if they have one.
+
+    The member of an unclear row is in none of these lists, and so stays as they are.
+    """
 
     present: list[tuple[Person, Member | None]] = field(default_factory=list)
     leavers: list[Member] = field(default_factory=list)  # whom the list marks as gone
@@ -63,14 +65,16 @@ def compare(members: Sequence[Member], people: Sequence[Person], today: date) ->
     gone = []
     for person in people:
         until = person.fields.get("until")
-        if reason := person.gone or (until and until < today and f"their last day was {until}"):
+        reason = person.gone or (until and until < today and f"their last day was {until}")
+        if reason and not person.unclear:
             result.left_out[person.label] = reason
             gone.append(person)
             continue
         known = next(iter(candidates(person, namesakes[name_key(person.name)] == 1)), None)
         if known:
             del unclaimed[known]
-        result.present.append((person, known))
+        if not person.unclear:
+            result.present.append((person, known))
     for person in gone:
         for member in candidates(person, by_name=True):
             del unclaimed[member]
@@ -103,9 +107,9 @@ def change_for(
         return Change(known, kept, kept)
     # A photo that the list has withdrawn may show a stranger, so it goes even with no successor.
     # If a file cannot be read, though, it may well be the same photo.
-    is_withdrawn = known and replaces and None not in hashes and not person.errors
-    is_withdrawn = is_withdrawn and known.details.photo_hashes - {UNHASHED, *hashes}  # type: ignore[union-attr]
-    fallback = None if is_withdrawn else kept
+    is_whole = replaces and None not in hashes and not person.errors
+    withdrawn = known and is_whole and known.details.photo_hashes - {UNHASHED, *hashes}
+    fallback = None if withdrawn else kept
     if album.descriptors is None:
         return Change(known, fallback, fallback, album.errors)
     if not kept:

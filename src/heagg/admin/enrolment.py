@@ -26,6 +26,7 @@ from heagg.protocol.terminal import open_rule
 
 _RUINOUS = 0.5  # the share of members' photos rejected
 _USUAL_DROP, _USUAL_DROP_SHARE = 5, 0.1  # more leavers than both need a confirmation
+_MOST_UNCLEAR = 20  # rows named in one error
 KEPT_OUT = "they were removed by hand"
 
 
@@ -79,6 +80,7 @@ class EnrolmentError(BadFilesError):
     done: Enrolment | None = None
     suspects: Sequence[str] = ()
     drop: int = 0
+    can_skip: bool = False
 
 
 def enrol(
@@ -112,21 +114,25 @@ class _Attempt:
         arrivals = self._without_confusions(arrivals, leavers + absent)
         changes = arrivals + leavers + absent
         self._refuse_misplaced_expiry(changes)
-        is_usable = self.request.sync or any(change.after or change.before for change in changes)
-        can_skip = is_usable and len(self.problems) < sum(
-            len(p.photos) or 1 for p in self.request.people
-        )
-        if drop := self._unconfirmed_drop(changes):
+        # Whatever else is wrong with a list, its leavers must go tonight.
+        urgent = [c for c in changes if c.before] if self.request.sync else leavers
+        if drop := self._unconfirmed_drop(arrivals + absent):
             cause = f"this would remove {drop:,} of the {len(self.draft.members):,} members"
             hint = f"if the list is whole, pass --max-removals {drop}"
             if not self.request.dry_run:
-                sure = [] if self._unconfirmed_drop(leavers) else leavers
-                raise self._stop(sure, [InputError(f"{cause} of {self.name!r}")], hint, drop)
+                raise self._stop(
+                    leavers, [InputError(f"{cause} of {self.name!r}")], hint, drop=drop
+                )
             self.warnings.append(f"{cause}, and needs --max-removals {drop}")
-        # Whatever is wrong with the newcomers, a list's leavers must go tonight.
-        urgent = [c for c in changes if c.before] if self.request.sync else leavers
-        if self.problems and not (self.request.skip_bad and (can_skip or leavers or absent)):
-            raise self._stop(urgent, self.problems, _hint(self.problems, can_skip))
+        if unclear := [person.unclear for person in self.request.people if person.unclear]:
+            raise self._stop(urgent, unclear[:_MOST_UNCLEAR], unclear[0].hint)
+        can_skip = any(
+            change.before is not change.after
+            or (change.after and not change.errors and change.after.name not in self.suspects)
+            for change in changes
+        )
+        if self.problems and not (self.request.skip_bad and can_skip):
+            raise self._stop(urgent, self.problems, _hint(self.problems, can_skip), can_skip)
         try:
             result = self._save(self.draft, changes)
         except InputError as error:
@@ -134,9 +140,8 @@ class _Attempt:
                 raise
             raise self._stop(leavers + absent, [error], error.hint) from None
         if result.receipt and result.receipt.still_in:
-            raise self._stop(
-                [], [], "remove those entries too, unless they should stay", done=result
-            )
+            hint = "remove those entries too, unless they should stay"
+            raise self._stop([], [], hint, done=result)
         return result
 
     def _arrivals(self) -> list[Change]:
@@ -221,8 +226,11 @@ class _Attempt:
         return {label for _, label in found}
 
     def _unconfirmed_drop(self, changes: list[Change]) -> int:
+        """Count these removals if they are too many. A row marked as gone needs no confirming."""
         drop = sum(bool(change.before and not change.after) for change in changes)
-        usual = max(_USUAL_DROP, _USUAL_DROP_SHARE * len(self.draft.members))
+        members = len(self.draft.members)
+        all_but_one = max(members - 1, 1)
+        usual = min(max(_USUAL_DROP, _USUAL_DROP_SHARE * members), all_but_one)
         allowed = usual if self.request.max_removals is None else self.request.max_removals
         return drop if drop > allowed else 0
 
@@ -231,6 +239,7 @@ class _Attempt:
         urgent: list[Change],
         errors: list[InputError],
         hint: str | None,
+        can_skip: bool = False,
         drop: int = 0,
         done: Enrolment | None = None,
     ) -> EnrolmentError:
@@ -240,6 +249,7 @@ class _Attempt:
         still_in = done.receipt.still_in if done and done.receipt else []
         error = EnrolmentError([*errors, *map(InputError, still_in)], hint)
         error.done, error.suspects, error.drop = done, self.suspects, drop
+        error.can_skip = can_skip
         return error
 
     def _save(self, draft: Group, changes: list[Change]) -> Enrolment:

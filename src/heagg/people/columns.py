@@ -44,12 +44,14 @@ class Column:
 
     Where several headings match, `strictest` chooses among their values; without it they are
     refused. A column with `read` gives the field of that name in a member's details or schedule,
-    or, if it reads as False, marks the row as gone.
+    or, if it reads as False, marks the row as gone. If a list lacks the column, a heading with
+    `telltale` in it is refused, since to ignore it might keep a leaver in.
     """
 
     headings: str
     read: Callable[[str, ListFormat], Any] | None = None
     strictest: Callable[[list[Any]], Any] | None = None
+    telltale: str | None = None
 
 
 def _admits(cell: str, format: ListFormat) -> bool:
@@ -74,7 +76,7 @@ def _date(cell: str, format: ListFormat) -> date | None:
 
 
 _WHO = "(emp|employee|employment|staff|person|personnel|member|membership|worker|student|payroll)"
-_END = "(end|leave|leaving|term|termination|exit|expiry|expiration|separation)"
+_END = "(end|leave|leaving|term|termination|exit|expiry|expiration|separation|finish)"
 
 COLUMNS = {
     "name": Column(f"(full|display|{_WHO})?name"),
@@ -83,16 +85,26 @@ COLUMNS = {
     "photo": Column("(thumbnail|jpeg)?(photo|foto|image|picture)s?(file)?(name|path|url|base)?"),
     "id": Column(f"{_WHO}(id|no|num|number|code)|id", lambda cell, _: clean_id(cell) or None),
     "status": Column(
-        f"({_WHO}|account|hr)?status|(is|account)?(active|enabled|employed)", _admits, all
+        f"({_WHO}|account|hr)?status|(is|account)?(active|enabled|employed)",
+        _admits,
+        all,
+        telltale="^(?!.*(marital|tax|visa|photo|consent)).*status",
     ),
     "terminated": Column("(is)?(terminated|inactive|disabled|deleted)", _not_terminated, all),
-    "consent": Column("(photo|biometrics?|face|gdpr)?consent(s|ed|given|status)?", _admits, all),
+    "consent": Column(
+        "(photo|biometrics?|face|gdpr)?consent(s|ed|given|status)?",
+        _admits,
+        all,
+        telltale="consent",
+    ),
     "start": Column("(contract|access)?(start|hire)date|validfrom", _date, max),
     "until": Column(
-        f"(contract|access|{_WHO})?{_END}date|dateof{_END}|(contract|access)?ends?|expir(y|es)"
-        "|(valid|access)?until|validto|last(working)?day(worked)?|dateleft",
+        f"(contract|access|{_WHO})?{_END}(date|dt|day)|date(of)?{_END}|(contract|access)?ends?"
+        "|endof(contract|employment)|expir(y|es)|(valid|access)?until|validto"
+        "|last(working)?day(worked)?|date(left|terminated)|(left|terminated)on",
         _date,
         min,
+        telltale=r"^(?!.*(reason|probation)).*((?<![a-z])(end|exit)(?![a-z])|terminat|leaving|expir)",
     ),
     "hours": Column("(access|door)?hours", lambda cell, _: parse_hours(cell)),
 }

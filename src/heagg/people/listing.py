@@ -48,13 +48,23 @@ def list_people(paths: Paths, tree: Tree = DISK, format: ListFormat | None = Non
 
 def list_members(paths: Paths, tree: Tree = DISK) -> dict[str, list[Path]]:
     """Give the photo files of each person whom no list marks as gone."""
-    people = [person for person in list_people(paths, tree) if not person.gone]
+    people = [person for person in list_people(paths, tree) if person.unclear or not person.gone]
     for person in people:
+        if person.unclear:
+            raise person.unclear
         if person.errors:
             raise person.errors[0]
         if not all(isinstance(photo, Path) for photo in person.photos):
             raise InputError(f"{person.row} holds a photo in base64", "list the photos' paths")
     return {person.label: list(dict.fromkeys(person.photos)) for person in people}
+
+
+def one_person(folder: Path, tree: Tree) -> Person:
+    """Give the person whose name a folder has, with all the files under it."""
+    files = list(_files_under(folder, tree))
+    if buried := next(filter(is_list, files), None):  # the photos beside it are of many people
+        raise InputError(f"{buried} is a list, in one person's folder", "give the list itself")
+    return Person(_name(folder.name, folder), list(files))
 
 
 def is_list(path: Path) -> bool:
@@ -72,10 +82,9 @@ def _people_at(path: Path, tree: Tree, format: ListFormat) -> Iterator[Person]:
             yield from _people_at(lists[0], tree, format)
             return
         for child, is_folder in children:
-            if is_folder:
-                yield Person(_name(child.name, child), list(_files_under(child, tree)))
-            else:
-                yield Person(_name(child.stem, child), [child])
+            yield (
+                one_person(child, tree) if is_folder else Person(_name(child.stem, child), [child])
+            )
     elif is_list(path):
         for person in read_member_list(path, tree, format):
             person.photos = [

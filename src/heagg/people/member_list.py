@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
 
-from heagg.errors import BadFilesError, InputError
+from heagg.errors import InputError
 from heagg.people.columns import COLUMNS, ListFormat, find_columns
 from heagg.people.dates import infer_order
 from heagg.people.names import as_it_looks, clean_name
@@ -17,7 +17,6 @@ from heagg.people.sheets import Row, read_sheets
 from heagg.people.tree import Tree
 
 _MOST_TITLE_ROWS = 100
-_MOST_ERRORS = 20
 _PHOTO_FILE = re.compile(r".+\.(jpe?g|png|hei[cf]|webp|avif|tiff?|bmp|gif|p[gp]m|npy)", re.I)
 _BASE64 = re.compile(r"(?:data:[\w/+.-]*;base64,)?([\w+/=\s-]{256,})", re.A)
 _LAYOUT = (
@@ -38,23 +37,15 @@ def read_member_list(path: Path, tree: Tree, format: ListFormat) -> list[Person]
     dates = [*table.columns.get("start", ()), *table.columns.get("until", ())]
     order = infer_order(cells[i] for _, cells in table.rows for i in dates if i < len(cells))
     format, folder = replace(format, date_order=format.date_order or order), path.parent
-    people, errors = [], list[InputError]()
+    people = []
     for line, cells in table.rows:
         where = f"{path}, line {line}"
         if any(cells[len(table.headings) :]):
             raise InputError(f"{where} has too many cells", "put quotes around a name with a comma")
         cells += [""] * (len(table.headings) - len(cells))
-        try:
-            people.append(person := _person(table, cells, format, where))
-        except InputError as error:
-            errors.append(InputError(f"{where}: {error}", error.hint))
-            if len(errors) == _MOST_ERRORS:
-                break
-            continue
+        people.append(person := _person(table, cells, format, where))
         for cell in filter(None, (cells[place] for place in table.columns["photo"])):
             _add_photo(person, cell, folder, tree)
-    if errors:
-        raise BadFilesError(errors, errors[0].hint)
     if not people:
         raise InputError(f"{path} lists nobody")
     return people
@@ -88,6 +79,16 @@ def _refuse_unclear_headings(
     for key, heading in format.columns.items():
         if heading and key not in columns:
             raise InputError(f"{where} has no column headed {heading!r}", "check --column")
+    read = {*chain(*columns.values())}
+    for key, column in COLUMNS.items():
+        if column.telltale and key not in columns and key not in format.columns:
+            for heading in (each for place, each in enumerate(headings) if place not in read):
+                if re.search(column.telltale, heading, re.I):
+                    raise InputError(
+                        f"{where}: the column {heading!r} may or may not say who is let in",
+                        f"head it {key!r} if it does, and otherwise rename it, or pass "
+                        f"--column '{key}={heading}' or --column {key}=",
+                    )
     for key, places in columns.items():
         if len(places) > 1 and key != "photo" and not COLUMNS[key].strictest:
             raise InputError(
@@ -103,8 +104,7 @@ def _person(table: _Table, cells: list[str], format: ListFormat, where: str) -> 
         person = Person(clean_name(typed), row=where)
     except InputError as error:
         hint = "retype it" if typed else "give every row its member's name"
-        raise InputError(str(error), hint) from None
-    unclear = None
+        raise InputError(f"{where}: {error}", hint) from None
     for key, places in table.columns.items():
         column, values = COLUMNS[key], []
         if not column.read:
@@ -115,14 +115,16 @@ def _person(table: _Table, cells: list[str], format: ListFormat, where: str) -> 
                 if (value := column.read(cell, format)) is not None:
                     values.append(value)
             except InputError as error:
-                unclear = unclear or InputError(f"under {heading}, {error}", error.hint)
+                refusal = InputError(f"{where}: under {heading}, {error}", error.hint)
+                if key == "id":  # nothing can be done with the list until it is clear who is on it
+                    raise refusal from None
+                person.unclear = person.unclear or refusal
             else:
                 person.gone = person.gone or (f"{heading} is {cell!r}" if value is False else None)
         if column.strictest is not all:
             person.fields[key] = (column.strictest or min)(values) if values else None
-    # Whatever else is unclear in a leaver's row, they must go; but it must be clear who they are.
-    if unclear and not (person.gone and (person.id or "id" not in table.columns)):
-        raise unclear
+    if person.gone:  # whatever else is unclear in a leaver's row, they must go
+        person.unclear = None
     return person
 
 

@@ -13,6 +13,7 @@ class Person:
     """`fields` holds those of a member's details and schedule that were given, even as None.
 
     `gone` says why their row shuts them out, and `errors` names photos that could not be listed.
+    `unclear` names a value in their row that might or might not let them in.
     """
 
     name: str
@@ -20,6 +21,7 @@ class Person:
     fields: dict[str, Any] = field(default_factory=dict)
     gone: str | None = None
     errors: list[InputError] = field(default_factory=list)
+    unclear: InputError | None = None
     row: str | None = None  # where a list has them
 
     @property
@@ -37,15 +39,16 @@ def label(name: str, id: str | None) -> str:
 
 
 def merge_people(people: Iterable[Person]) -> list[Person]:
-    """Join those who share an ID or, without one, a name. Rows that disagree are refused."""
+    """Join those who share an ID or, without one, a name. Rows that disagree are unclear."""
     merged: dict[tuple[bool, str], Person] = {}
     for person in people:
         first = merged.setdefault((bool(person.id), name_key(person.id or person.name)), person)
         if first is person:
             continue
         facts = [(name_key(p.name), bool(p.gone), p.fields | {"id": None}) for p in (first, person)]
+        first.unclear = first.unclear or person.unclear
         if first.row and person.row and facts[0] != facts[1]:
-            raise InputError(
+            first.unclear = first.unclear or InputError(
                 f"{first.row} and {person.row} disagree about {first.label}",
                 "correct or delete one row; two people each need an ID of their own",
             )
