@@ -8,12 +8,16 @@ import click
 
 from heagg.cli.destination import overwrite_option, require_free
 from heagg.cli.learning import COUNT, Number
-from heagg.cli.output import count, json_option, print_notice, progress_bar, report
+from heagg.cli.output import count, json_option, print_line, print_notice, progress_bar, report
 from heagg.cli.paths import EXISTING_FILE, EXISTING_FOLDER, FILE
+from heagg.cli.session import open_terminal
+from heagg.errors import InputError
 
 if TYPE_CHECKING:
+    from heagg.faces.networks.generator import Generator
     from heagg.faces.pairs import Pairs
 
+_RESTART = "Restart a running door."
 _pairs_argument = click.argument("folder", metavar="PAIRS", type=EXISTING_FOLDER)
 
 
@@ -64,7 +68,7 @@ def evaluate(generator: Path, folder: Path, as_json: bool) -> None:
     from heagg.training.synthesis.measures import measure_synthesis
 
     network = Generator.load(generator)
-    rows = measure_synthesis(_read(folder), network)
+    rows = measure_synthesis(_unseen(folder, network), network)
     report(
         as_json,
         {row: {name: asdict(each) for name, each in rows[row].items()} for row in rows},
@@ -74,6 +78,57 @@ def evaluate(generator: Path, folder: Path, as_json: bool) -> None:
             for name in rows["raw"]
         ),
     )
+
+
+@synthesis.command()
+@click.argument("generator", type=EXISTING_FILE)
+@_pairs_argument
+@json_option
+def use(generator: Path, folder: Path, as_json: bool) -> None:
+    """Calibrate GENERATOR on PAIRS, and put every face at this machine's terminal through it.
+
+    PAIRS has 100 people or more, from this terminal's camera, whom it was not trained on.
+    """
+    from heagg.client.home import Home
+    from heagg.evaluation.sources import calibrate_source
+    from heagg.faces.networks.generator import Generator
+    from heagg.terminal.synthesis import CalibratedGenerator
+
+    network, models = Generator.load(generator), open_terminal().models()
+    if not models:
+        raise InputError("this terminal has no group to calibrate for", "enrol or grant one first")
+    pairs = _unseen(folder, network).whole()
+    stretches = {model.network_hash: calibrate_source(model, network, pairs) for model in models}
+    CalibratedGenerator(network, stretches).install(Home.at(None))
+    report(
+        as_json,
+        {"pairs": len(pairs), "stretch": {key.hex(): each for key, each in stretches.items()}},
+        f"This terminal now puts every face through {generator}. {_RESTART}",
+        f"Its thresholds are {max(stretches.values()) - 1:.0%} higher, to keep the stated rate.",
+    )
+
+
+@synthesis.command()
+def off() -> None:
+    """Take this machine's faces as ordinary photos again."""
+    from heagg.client.home import SYNTHESIS_FILE, Home
+
+    Home.at(None).file(SYNTHESIS_FILE).unlink(missing_ok=True)
+    print_line(f"This terminal now takes ordinary photos. {_RESTART}")
+
+
+def _unseen(folder: Path, generator: Generator) -> Pairs:
+    """The pairs of the people whom the generator was not trained on, who would flatter it."""
+    import numpy as np
+
+    pairs = _read(folder)
+    seen = np.unique(pairs.person[list(map(generator.was_trained_on, pairs.source))])
+    if len(seen):
+        raise InputError(
+            f"{folder}: the generator was trained on {len(seen):,} of its people, as on {seen[0]}",
+            "keep some people out of training, in a folder of their own",
+        )
+    return pairs
 
 
 def _read(folder: Path) -> Pairs:

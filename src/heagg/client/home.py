@@ -18,6 +18,7 @@ from heagg.protocol.keyfiles import (
 type PathLike = str | os.PathLike[str]
 
 DETECTOR_CHOICE = "liveness.sha256"
+SYNTHESIS_FILE = "synthesis"
 _MAX_KEY_FILE_BYTES = 2**20
 
 

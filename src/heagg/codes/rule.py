@@ -22,6 +22,7 @@ class Probe:
 
     query: NDArray[np.int8]
     risk: float = 0.0
+    stretch: float = 1.0  # on every cutoff, from the calibration of a face's source
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,7 @@ class Rule:
         """
         if probe.query.shape != (self.bits,):
             raise ProtocolError(f"the rule is for {self.bits} bits, not {probe.query.size}")
-        return self.thresholds.astype(np.int64)
+        return np.ceil(self.thresholds * probe.stretch).clip(1, CLOSED).astype(np.int64)
 
     def decide(self, inner_products: ArrayLike, cutoffs: NDArray[np.int64]) -> Outcome:
         """Accept if any code's inner product reaches its cutoff."""

@@ -11,20 +11,28 @@ from heagg.faces.vectors import Descriptor
 from heagg.files import write_atomically
 
 if TYPE_CHECKING:
+    from heagg.faces.networks.generator import Generator
     from heagg.liveness import Detector
 
 _HINT = "choose the detector again with `heagg liveness use`"
 
 
 def describe_if_live(
-    describer: Describer, photo: Source, detector: Detector | None
+    describer: Describer,
+    photo: Source,
+    detector: Detector | None,
+    generator: Generator | None = None,
 ) -> Descriptor | None:
     """The descriptor of the very face that was judged, or None for a spoof."""
-    if detector is None:
+    if detector:
+        aligned, crop = crop_face(photo, Framing(describer.spec.size), detector.settings.framing)
+        if not detector.score_crop(crop) >= detector.settings.threshold:
+            return None
+    elif generator:
+        aligned = describer.align(photo)
+    else:
         return describer.describe(photo)
-    aligned, crop = crop_face(photo, Framing(describer.spec.size), detector.settings.framing)
-    is_live = detector.score_crop(crop) >= detector.settings.threshold
-    return describer.describe_aligned(aligned) if is_live else None
+    return describer.describe_aligned(generator(aligned) if generator else aligned)
 
 
 def use_detector(detector: Detector | None, home: PathLike | None = None) -> None:

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING
 
 from heagg.client.configuration import connect
 from heagg.client.connection import Connection
-from heagg.client.home import Home, PathLike, load_key_file
+from heagg.client.home import SYNTHESIS_FILE, Home, PathLike, load_key_file
 from heagg.client.keyring import Passphrase
+from heagg.codes import Model
 from heagg.errors import ConflictError, InputError, PhotoError
 from heagg.faces import Source, is_descriptor, map_photos
 from heagg.he import SCHEMES
@@ -26,6 +27,7 @@ from heagg.terminal.visit import Visit
 
 if TYPE_CHECKING:
     from heagg.liveness import Detector
+    from heagg.terminal.synthesis import CalibratedGenerator
 
 # A query is made again only if the group changed under it, never after a failed check.
 _ATTEMPTS = 8
@@ -79,6 +81,14 @@ class Terminal:
             return None
         return kept_detector(self._connection.home, self._detector_hash)
 
+    @cached_property
+    def _synthesis(self) -> CalibratedGenerator | None:
+        if not (path := self._connection.home.path / SYNTHESIS_FILE).exists(follow_symlinks=False):
+            return None
+        from heagg.terminal.synthesis import CalibratedGenerator
+
+        return CalibratedGenerator.load(path)
+
     def verify(
         self,
         group: str,
@@ -108,9 +118,13 @@ class Terminal:
     def groups(self) -> list[str]:
         return [listing.name for listing in self._connection.listings()]
 
+    def models(self) -> list[Model]:
+        """One model for each network that this terminal's groups use."""
+        return [batch[0].model for batch in self._groups.batches(self.groups())]
+
     def prepare(self, group: str) -> None:
         """Fetch a group's header, model and hints, and load the detector, ahead of any face."""
-        _ = self._detector
+        _ = self._detector, self._synthesis
         with suppress(StaleGroupsError):  # the first query will catch up
             self._scorer.load_hints([self._groups.open(clean_name(group))])
 
@@ -122,7 +136,7 @@ class Terminal:
         """Stand-ins for these photos, with their faces found on every core. No query is sent."""
         models = [batch[0].model for batch in self._groups.batches(clean_names(groups))]
         for start in range(0, len(photos), _FACES_AT_ONCE):
-            some = [Visit(each, self._detector) for each in photos[start : start + _FACES_AT_ONCE]]
+            some = [self._visit(each) for each in photos[start : start + _FACES_AT_ONCE]]
             results = map_photos(
                 lambda visit: [*map(visit.probe, models)],
                 some,
@@ -136,6 +150,9 @@ class Terminal:
     def clear_failed_checks(self) -> None:
         self._scorer.failed_checks.clear()
 
+    def _visit(self, photo: Source) -> Visit:
+        return Visit(photo, self._detector, self._synthesis)
+
     def _decide(
         self,
         names: Sequence[str],
@@ -147,7 +164,7 @@ class Terminal:
         if scheme is not None and scheme not in SCHEMES:
             raise InputError(f"the scheme is bfv or ckks, not {scheme!r}")
         self._scorer.failed_checks.refuse_if_too_many()
-        visit = photo if isinstance(photo, Visit) else Visit(photo, self._detector)
+        visit = photo if isinstance(photo, Visit) else self._visit(photo)
         decisions: dict[str, Decision] = {}
         newer_headers: dict[str, bytes] = {}
         deadline = time.monotonic() + _RETRY_SECONDS

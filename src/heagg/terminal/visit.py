@@ -1,5 +1,6 @@
 """One face at a terminal, on its way from a photo to a query."""
 
+from copy import replace
 from typing import TYPE_CHECKING
 
 from heagg.codes import Model, Probe
@@ -11,11 +12,15 @@ from heagg.terminal.spoof_check import describe_if_live
 
 if TYPE_CHECKING:
     from heagg.liveness import Detector
+    from heagg.terminal.synthesis import CalibratedGenerator
 
 
 class Visit:
-    def __init__(self, photo: Source, detector: Detector | None) -> None:
+    def __init__(
+        self, photo: Source, detector: Detector | None, synthesis: CalibratedGenerator | None = None
+    ) -> None:
         self.photo, self.meter, self._detector = photo, CostMeter(), detector
+        self._synthesis = synthesis
         self.refusal: PhotoError | None = None  # found early, and raised in its turn
         self.descriptor: Descriptor | None = None  # once probed, unless it is a spoof
         self._probes: dict[bytes, Probe | None] = {}
@@ -26,7 +31,12 @@ class Visit:
             raise self.refusal
         if model.network_hash not in self._probes:
             with self.meter.timing("face"):
-                face = describe_if_live(Describer(model.descriptor), self.photo, self._detector)
-                self.descriptor = face
-                self._probes[model.network_hash] = None if face is None else model.probe(face)
+                self._probes[model.network_hash] = self._new_probe(model)
         return self._probes[model.network_hash]
+
+    def _new_probe(self, model: Model) -> Probe | None:
+        describer, generator, stretch = Describer(model.descriptor), None, 1.0
+        if self._synthesis:
+            generator, stretch = self._synthesis.generator, self._synthesis.stretch(model)
+        self.descriptor = face = describe_if_live(describer, self.photo, self._detector, generator)
+        return None if face is None else replace(model.probe(face), stretch=stretch)

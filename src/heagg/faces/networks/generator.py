@@ -12,7 +12,13 @@ from heagg.errors import ModelError
 from heagg.faces.networks.sessions import plugged_in_session
 
 SIZE = 112
+TRAINED_ON = "heagg.trained_on"  # in the file's metadata: a `stamp` of each source face
 _MAX_BYTES = 256 * 2**20
+
+
+def stamp(face: NDArray[np.uint8]) -> str:
+    """A hash that recognises these very pixels, and no other photo of the person."""
+    return hashlib.sha256(face.tobytes()).hexdigest()[:16]
 
 
 class Generator:
@@ -40,6 +46,13 @@ class Generator:
                 "`heagg synthesis train` writes one",
             ) from None
         return np.asarray(np.rint(visible[0].transpose(1, 2, 0)).clip(0, 255), np.uint8)
+
+    def was_trained_on(self, face: NDArray[np.uint8]) -> bool:
+        return stamp(face) in self._stamps
+
+    @cached_property
+    def _stamps(self) -> set[str]:
+        return set(self._session.get_modelmeta().custom_metadata_map.get(TRAINED_ON, "").split())
 
     @cached_property
     def _session(self) -> InferenceSession:

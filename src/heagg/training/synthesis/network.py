@@ -1,16 +1,19 @@
 """The generator, and its pixel and identity losses."""
 
+from collections.abc import Iterable
 from functools import cache
 from itertools import pairwise
 
 import msgspec
 import numpy as np
+import onnx
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
 from heagg.faces import Progress
-from heagg.faces.networks.generator import SIZE
+from heagg.faces.networks.generator import SIZE, TRAINED_ON, stamp
 from heagg.faces.networks.model_files import SFACE, read_model
 from heagg.faces.pairs import Pairs
 from heagg.training.backbone.differentiable import Differentiable
@@ -78,8 +81,11 @@ class Synthesis(nn.Module):
         cosines = functional.cosine_similarity(describe(made.clamp(0, 255)), describe(visible))
         return functional.l1_loss(made, visible) / 127.5 + self.identity * (1 - cosines).mean()
 
-    def exported(self) -> bytes:
-        return to_onnx(self.generator.cpu(), torch.zeros(2, 3, SIZE, SIZE))
+    def exported(self, seen: Iterable[NDArray[np.uint8]]) -> bytes:
+        """The generator as an ONNX file that knows the source faces `seen` in training."""
+        file = onnx.load_from_string(to_onnx(self.generator.cpu(), torch.zeros(2, 3, SIZE, SIZE)))
+        onnx.helper.set_model_props(file, {TRAINED_ON: " ".join(sorted(map(stamp, seen)))})
+        return bytes(file.SerializeToString())
 
 
 def train_generator(pairs: Pairs, recipe: Recipe, progress: Progress | None = None) -> bytes:
@@ -90,7 +96,7 @@ def train_generator(pairs: Pairs, recipe: Recipe, progress: Progress | None = No
     fit(
         task, batches_of(pairs, recipe.batch), schedule, hardware=best_hardware(), progress=progress
     )
-    return task.exported()
+    return task.exported(pairs.source)
 
 
 def batches_of(pairs: Pairs, size: int) -> Source:
