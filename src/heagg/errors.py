@@ -81,6 +81,10 @@ class UnavailableError(HeaggError):
     """The server or its database cannot be reached, or cannot do its work."""
 
 
+class UnknownOutcomeError(UnavailableError):
+    """A change was sent and no answer came, so it may or may not have been made."""
+
+
 def no_such_group(name: str) -> NotFoundError:
     return NotFoundError(f"there is no group named {name!r}", "`heagg groups` lists them")
 

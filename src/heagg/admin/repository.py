@@ -16,6 +16,8 @@ from heagg.errors import (
     HeaggError,
     NotFoundError,
     ProtocolError,
+    UnavailableError,
+    UnknownOutcomeError,
     no_such_group,
     rolled_back,
 )
@@ -106,7 +108,13 @@ class Repository:
             server, self.key, directory, name, version, group, rule, base, progress
         )
         header = replace(header, lineage=lineage)
-        server.commit(self.key.sign(header), replaces)
+        try:
+            server.commit(self.key.sign(header), replaces)
+        except UnavailableError as error:
+            raise UnknownOutcomeError(
+                f"it is not known whether the group {name!r} was changed: {error}",
+                "do it again once the store answers, which is safe either way",
+            ) from None
         history.remember(header)
 
     def directory(self) -> Directory:
@@ -159,14 +167,16 @@ def for_each_group[T](repository: Repository, change: Callable[[str], T]) -> dic
 
     One damaged group must not keep a leaver or a stolen terminal in the others.
     """
-    results, failures = {}, []
+    results, failures, kind = {}, [], HeaggError
     for name in repository.versions():
         try:
             results[name] = repository.retry_on_conflict(partial(change, name))
+        except UnknownOutcomeError as error:
+            failures.append(str(error))
+            kind = UnknownOutcomeError
         except HeaggError as error:
             failures.append(f"the group {name!r} was not changed: {error}")
     if failures:
-        raise HeaggError(
-            "\n".join(failures), "the other groups are done; mend these and run it again"
-        )
+        done = [f"the group {name!r} was changed" for name, result in results.items() if result]
+        raise kind("\n".join(done + failures), "mend what failed, and do it again")
     return results
