@@ -18,14 +18,15 @@ from bench.harness.groups import people
 from bench.harness.rounds import record, timed
 from heagg import Admin, Model, Terminal
 from heagg.codes import Member, arrange, encode, fit_rule
-from heagg.door.attempts import FRAMES, decide
-from heagg.door.setup import open_door
+from heagg.door.attempts import Door
+from heagg.door.backoff import BackOff
+from heagg.door.visitor import FRAMES, decide
 from heagg.evaluation import held_out
 from heagg.faces import DescriptorSet
 from heagg.pages.kiosk import door_page
 from heagg.pages.site import Call, Page
 from tests.codes.populations import without_second_names
-from tests.door.scenes import encoded, scene, served
+from tests.door.scenes import alive, encoded, scene, served
 from tests.pages.browser import flags, program, write_film
 from tests.service.harness.processes import PATIENCE, kill_with_children
 
@@ -48,11 +49,11 @@ new MutationObserver(() => {
 @contextmanager
 def timed_kiosk(photo, folder):
     """A queue of the times. No Playwright: its watching of requests would be timed too."""
-    laps, door = Queue(), open_door(Terminal.open(), "lab", None, False, print)
+    laps, door = Queue(), Door(Terminal.open(), ["lab"], BackOff(folder / "rejections"))
     page = door_page(door, "lab")
     lap = Call(lambda _, body: laps.put(float(body)), 100)
     script = STOPWATCH + (files("heagg.pages") / "static" / "kiosk.js").read_text()
-    write_film(folder / "camera.y4m", photo)
+    write_film(folder / "camera.y4m", *map(alive, [photo] * 9 + [scene()] * 18))
     with served(Page(page.name, {**page.calls, "lap": lap})) as site:
         site.app.routes.insert(
             0, Route("/kiosk.js", Response(script, media_type="text/javascript"))
@@ -95,7 +96,7 @@ RULES = {
     "One frame": lambda frames: frames[-1],
     "Any of three": any,
     "Two of three": lambda frames: sum(frames) >= 2,
-    "The kiosk's": decide,
+    "The door's": lambda frames: decide([{"lab"} if each else set() for each in frames]),
     "All three": all,
 }
 
@@ -135,4 +136,4 @@ def test_rules_over_frames(quick, photos):
         strangers, members = np.array([rates[0], low, high])[:, :, index].T
         cells = "{:.2f} ({:.2f}–{:.2f}) | {:.3f} ({:.3f}–{:.3f})".format(*strangers / far, *members)
         print(f"| {name} | {cells} |")
-    assert rates[0, 0, list(RULES).index("The kiosk's")] <= far
+    assert rates[0, 0, list(RULES).index("The door's")] <= far

@@ -19,7 +19,7 @@ from PIL import Image
 from heagg import Admin
 from heagg.terminal.spoof_check import use_detector
 from tests.docs.pages import blocks, commands
-from tests.door.scenes import ask, encoded, running, scene
+from tests.door.scenes import alive, ask, encoded, running, scene
 from tests.liveness.networks import detector, network, printed, washed_out
 from tests.service.harness.processes import PATIENCE, kill_with_children, wait_until
 from tests.service.harness.sites import Site, heagg
@@ -67,10 +67,10 @@ def recorder(name):
 
 def visit(link, photo):
     """Stand at the door until it has decided."""
-    frame, states = encoded(scene(photo)), []
+    view, states = scene(photo), []
 
     def has_decided():
-        states.append(ask(link, "frame", frame)["state"])
+        states.append(ask(link, "frame", encoded(alive(view)))["state"])
         return states[-1] not in ("idle", "checking")
 
     wait_until(has_decided, "the door has decided")

@@ -1,11 +1,13 @@
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import pytest
 
 from heagg import Admin, Terminal
 from heagg.door.attempts import Door
 from heagg.door.backoff import BackOff
+from heagg.door.events import Controller
 from tests.door.scenes import Clock, scene
+from tests.service.harness.sites import Site
 
 
 @pytest.fixture
@@ -52,9 +54,31 @@ def complaints():
 
 
 @pytest.fixture
-def new_door(tmp_path, clock, opened, complaints):
-    def make(terminal=None, lock=lambda: opened.append(clock.now)):
-        back_off = BackOff(tmp_path / "rejections", clock)
-        return Door(terminal or Terminal.open(), "lab", back_off, lock, complaints.append, clock)
+def events():
+    return []
+
+
+@pytest.fixture
+def new_door(tmp_path, clock, opened, complaints, events):
+    class Lock(Controller):
+        def unlock(self, badge):
+            opened.append(clock.now)
+
+    def make(lock=None, groups=("lab",), **settings):
+        back_off, controllers = BackOff(tmp_path / "rejections", clock), [lock or Lock()]
+        wiring, settings = (
+            (controllers, events.append, complaints.append),
+            {"clock": clock, **settings},
+        )
+        return Door(Terminal.open(), groups, back_off, *wiring, **settings)
 
     return make
+
+
+@pytest.fixture
+def site(enter, tmp_path, ada_photos):
+    """A real server with the group "lab", and a terminal installed in `tmp_path / "front"`."""
+    site = enter(closing(Site(tmp_path, tmp_path / "server.db"))).open()
+    site.admin.enroll("lab", {"ada": ada_photos})
+    site.door("front", "lab")
+    return site

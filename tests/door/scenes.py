@@ -1,6 +1,7 @@
 """What a camera sees, and pages served in this process or by a command."""
 
 import io
+import itertools
 import json
 import os
 import subprocess
@@ -8,13 +9,15 @@ import sys
 import threading
 from contextlib import contextmanager
 
+import av
 import urllib3
-from PIL import Image
+from PIL import Image, ImageChops
 
 from heagg.pages.launch import listen, server_for, site_at
 from tests.service.harness.processes import PATIENCE, kill_with_children
 
 SIDE = 480
+_moments = itertools.count()
 
 
 def scene(photo=None):
@@ -23,6 +26,33 @@ def scene(photo=None):
         return Image.new("RGB", (SIDE, SIDE), (170, 180, 185))
     with Image.open(photo) as image:
         return image.convert("RGB").resize((SIDE, SIDE), Image.Resampling.BICUBIC)
+
+
+def alive(image):
+    """As a camera sees it: swaying by a pixel or two, and never twice the same in nine frames."""
+    across, down = divmod(next(_moments) % 9, 3)
+    moved = ImageChops.offset(image, across, down)
+    moved.paste((0, 20 * across, 20 * down), (0, 0, image.width // 7, image.height // 5))
+    return moved
+
+
+def video_stream(container, size, rate):
+    stream = container.add_stream("libx264", rate, {"preset": "ultrafast", "tune": "zerolatency"})
+    codec = stream.codec_context
+    (codec.width, codec.height), codec.gop_size, codec.thread_count = size, rate, 1
+    return stream
+
+
+def recording(path, *shots, rate=10, take=alive, bits=0):
+    """An H.264 file. Each shot is a picture and its seconds. `bits` is its rate, if it has one."""
+    with av.open(path, "w") as container:
+        stream = video_stream(container, shots[0][0].size, rate)
+        stream.codec_context.bit_rate = bits
+        for image, seconds in shots:
+            for _ in range(round(rate * seconds)):
+                container.mux(stream.encode(av.VideoFrame.from_image(take(image))))
+        container.mux(stream.encode())
+    return path
 
 
 def encoded(image, kind="JPEG", **options):
@@ -55,12 +85,15 @@ def served(page):
 
 
 @contextmanager
-def running(*words, **environment):
-    command = [sys.executable, "-m", "heagg", *map(str, words), "--port", "0", "--json"]
+def running(*words, port=0, **environment):
+    command = [sys.executable, "-m", "heagg", *map(str, words), "--port", str(port), "--json"]
     settings = {**os.environ, **{name: str(value) for name, value in environment.items()}}
     with subprocess.Popen(command, env=settings, stdout=subprocess.PIPE) as process:
         try:
-            yield process, json.loads(process.stdout.readline())["link"]
+            yield (
+                process,
+                next(each["link"] for each in map(json.loads, process.stdout) if "link" in each),
+            )
         finally:
             kill_with_children(process)
 

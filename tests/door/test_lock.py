@@ -10,7 +10,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import psutil
 import pytest
 
-from heagg.door.lock import Command, LockError, Relay
+from heagg.door.events import LockError
+from heagg.door.lock import Command, Relay
 from heagg.door.setup import choose_lock
 from heagg.errors import InputError
 from tests.service.harness.processes import PATIENCE, is_gone, reserved_port, wait_until
@@ -53,7 +54,7 @@ def test_a_command_gets_its_words_as_typed_and_no_secret(tmp_path, monkeypatch):
     monkeypatch.setenv("HEAGG_TOKEN", "secret")
     code = "import json, os, sys; json.dump([sys.argv[2:], [*os.environ]], open(sys.argv[1], 'w'))"
     words = ["$HOME", "*", "a b;c", "`id`"]
-    command(sys.executable, "-c", code, tmp_path / "out", *words)()
+    command(sys.executable, "-c", code, tmp_path / "out", *words).unlock()
     given, variables = json.loads((tmp_path / "out").read_text())
     assert given == words
     assert "PATH" in variables and "HEAGG_TOKEN" not in variables
@@ -71,15 +72,15 @@ def test_on_windows_quotes_join_words_and_backslashes_stay(monkeypatch):
 
 def test_a_failing_or_vanished_command_is_an_error(tmp_path):
     with pytest.raises(LockError, match="exited with 1"):
-        command("false")()
+        command("false").unlock()
     with pytest.raises(LockError, match="cannot be run"):
-        Command([str(tmp_path / "gone")])()
+        Command([str(tmp_path / "gone")]).unlock()
 
 
 def test_a_hung_command_is_ended_with_its_children(tmp_path):
     marker = f"{PATIENCE * 10}.{time.time_ns()}"
     with pytest.raises(LockError, match="did not end"):
-        command("sh", "-c", f"trap '' TERM; sleep {marker} & wait", seconds=0.5)()
+        command("sh", "-c", f"trap '' TERM; sleep {marker} & wait", seconds=0.5).unlock()
 
     def is_left(process):
         return marker in (process.info["cmdline"] or ()) and not is_gone(process)
@@ -109,7 +110,7 @@ def test_a_relay_is_called_directly_with_its_password(device, monkeypatch, enter
     host, seen = device
     monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{enter(reserved_port()).getsockname()[1]}")
     monkeypatch.setenv("no_proxy", "")
-    relay(f"http://a:b%40@{host}/204?turn=on", "GET")()
+    relay(f"http://a:b%40@{host}/204?turn=on", "GET").unlock()
     assert seen == [("GET", "/204?turn=on", "Basic YTpiQA==")]
 
 
@@ -117,17 +118,17 @@ def test_a_relay_is_called_directly_with_its_password(device, monkeypatch, enter
 def test_a_redirect_or_refusal_is_an_error_and_is_not_followed_up(device, status):
     host, seen = device
     with pytest.raises(LockError, match=f"status {status}"):
-        relay(f"http://{host}/{status}")()
+        relay(f"http://{host}/{status}").unlock()
     assert len(seen) == 1
 
 
 def test_a_dripping_relay_is_given_up_on(device):
     with pytest.raises(LockError, match="did not answer"):
-        relay(f"http://{device[0]}/drip", seconds=0.3)()
+        relay(f"http://{device[0]}/drip", seconds=0.3).unlock()
 
 
 def test_an_absent_relay_is_an_error_that_keeps_its_secrets(enter):
     lock = relay(f"http://a:hidden@127.0.0.1:{enter(reserved_port()).getsockname()[1]}/hidden")
     with pytest.raises(LockError, match="cannot be reached") as caught:
-        lock()
+        lock.unlock()
     assert "hidden" not in f"{caught.value} {lock}"

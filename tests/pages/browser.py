@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from playwright.sync_api import expect, sync_playwright
 
-from tests.door.scenes import SIDE, scene
+from tests.door.scenes import SIDE, alive, scene
 from tests.service.harness.processes import PATIENCE
 
 PHONE, DESKTOP = {"width": 390, "height": 780}, {"width": 1280, "height": 720}
@@ -46,9 +46,12 @@ class Browser:
     def __init__(self, chromium, film):
         self._chromium, self._film = chromium, film
 
+    def freeze_on(self, image):
+        write_film(self._film, image)
+
     def point_at(self, *images):
-        """From the next time that a page starts the camera."""
-        write_film(self._film, *images)
+        """From the next time that a page starts the camera. Each is seen for nine frames."""
+        write_film(self._film, *(alive(each) for each in images for _ in range(9)))
 
     @contextmanager
     def tab(self, link, camera=True, viewport=PHONE, **options):

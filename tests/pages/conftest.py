@@ -6,9 +6,11 @@ from tests.door.conftest import (
     clock,
     complaints,
     enter,
+    events,
     lab,
     new_door,
     opened,
+    site,
     stranger,
 )
 from tests.pages.browser import chromium
@@ -19,9 +21,11 @@ __all__ = [
     "clock",
     "complaints",
     "enter",
+    "events",
     "lab",
     "new_door",
     "opened",
+    "site",
     "stranger",
 ]
 

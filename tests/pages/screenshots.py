@@ -13,7 +13,7 @@ from playwright.sync_api import expect
 
 from heagg import Admin
 from heagg.codes import generate_people
-from heagg.door.attempts import Screen
+from heagg.door.events import Screen
 from heagg.pages.console import console_page
 from heagg.pages.site import Call, Page
 from tests.door.scenes import SIDE, served
@@ -25,6 +25,7 @@ SCREENS = [
     Screen("accepted"),
     Screen("rejected"),
     Screen("spoof"),
+    Screen("done"),
     Screen("paused", seconds=40),
     Screen("error", "You were recognised, but the lock did not work."),
 ]
@@ -42,7 +43,7 @@ def drawing():
 
 def kiosk(browser, out, size, viewport):
     for screen in SCREENS:
-        start = Call(lambda *_, screen=screen: {"title": "Laboratory", "screen": screen})
+        start = Call(lambda *_: {"title": "Laboratory"})
         page = Page("kiosk", {"start": start, "frame": Call(lambda *_, s=screen: s, 2**20)})
         with served(page) as site, browser.tab(site.link, viewport=viewport) as tab:
             expect(tab.locator("body")).to_have_attribute("data-state", screen.state)

@@ -1,27 +1,21 @@
 """Both commands as processes, with a real server behind them."""
 
+import signal
 import stat
 from contextlib import closing
+from urllib.parse import urlsplit
 
 import psutil
 from playwright.sync_api import expect
 
-from heagg import Terminal
-from heagg.door.lock import Command
-from heagg.door.setup import open_door
-from heagg.errors import UnavailableError
 from heagg.pages.launch import listen
-from heagg.terminal.spoof_check import use_detector
 from tests.door.scenes import running
-from tests.liveness.networks import detector
 from tests.pages.browser import DESKTOP
 from tests.service.harness.processes import PATIENCE, wait_until
 from tests.service.harness.sites import Site, heagg
 
 
-def test_from_the_consoles_camera_to_a_lock_and_through_an_outage(
-    browser, enter, tmp_path, ada, monkeypatch
-):
+def test_from_the_consoles_camera_to_a_lock_and_through_an_outage(browser, enter, tmp_path, ada):
     site = enter(closing(Site(tmp_path, tmp_path / "server.db"))).open()
     (opener := tmp_path / "opener").write_text(f'#!/bin/sh\necho "$1" > {tmp_path}/argument\n')
     opener.chmod(0o700)
@@ -43,17 +37,27 @@ def test_from_the_consoles_camera_to_a_lock_and_through_an_outage(
     site.door("front", "lab")
     file = tmp_path / "open.html"
     lock = ["--lock-command", f"touch {tmp_path}/opened"]
-    refused = heagg("kiosk", "lab", *lock, home=tmp_path / "front")
-    assert refused.exit_code == 2 and "printed photo" in refused.stderr
     assert "has no admin key" in heagg("console", home=tmp_path / "front").stderr
     words = ["kiosk", "lab", *lock, "--attended", "--no-browser", "--link-file", file]
     process, link = enter(running(*words, HEAGG_HOME=tmp_path / "front"))
     assert link == file.as_uri() and stat.S_IMODE(file.stat().st_mode) == 0o600
     sockets = psutil.Process(process.pid).net_connections()
     assert [each.laddr.ip for each in sockets if each.status == "LISTEN"] == ["127.0.0.1"]
-    kiosk = enter(browser.tab(link)).get_by_role("status")
+    kiosk = (tab := enter(browser.tab(link))).get_by_role("status")
     expect(kiosk).to_contain_text("Welcome")
+    secret = tab.evaluate("sessionStorage.secret")
     assert (tmp_path / "opened").exists()
+
+    process.send_signal(signal.SIGSTOP)
+    expect(kiosk).to_contain_text("program is not answering")
+    process.send_signal(signal.SIGCONT)
+    expect(kiosk).to_contain_text("Please step away")
+
+    # With nobody trying, it shows that it was removed, and takes up its new file.
+    site.admin.terminals.remove("front")
+    expect(kiosk).to_contain_text("needs its administrator")
+    site.door("front", "lab")
+    expect(kiosk).to_contain_text("Please step away")
 
     site.server.kill()
     expect(kiosk).to_contain_text("The server is not answering")
@@ -63,21 +67,21 @@ def test_from_the_consoles_camera_to_a_lock_and_through_an_outage(
     expect(console.locator("#notice")).to_contain_text("cannot be reached")
     process.terminate()
     assert process.wait(PATIENCE) == 0
-    assert not file.exists() and not (tmp_path / "opened").exists()
-    expect(kiosk).to_contain_text("program has stopped")
+    assert not file.exists()
+    expect(kiosk).to_contain_text("carries on once it is started again")
 
-    # A door starts with its server down, and a detector stands in for --attended.
-    monkeypatch.setenv("HEAGG_HOME", str(tmp_path / "front"))
-    complaints, lock = [], Command.parse("true")
-    use_detector(detector(tmp_path))
-    open_door(Terminal.open(), "lab", lock, False, complaints.append)
-    assert list(map(type, complaints)) == [UnavailableError]
+    # It starts with its server down, and the page that is open follows it to its new secret.
+    enter(running(*words, port=urlsplit(tab.url).port, HEAGG_HOME=tmp_path / "front"))
+    expect(kiosk).to_contain_text("The server is not answering")
+    assert tab.evaluate("sessionStorage.secret") != secret and not (tmp_path / "opened").exists()
+    site.server.start()
+    expect(kiosk).to_contain_text("Welcome")
 
 
 def test_refusals_at_the_start(lab, enter):
     port = enter(listen(0)).getsockname()[1]
     for words, cause in [
-        (["kiosk", "lab", "--lock-command", "true", "--with-badge"], "holds the admin key"),
+        (["kiosk", "lab", "--lock-command", "true", "--attended"], "holds the admin key"),
         (["kiosk", "nowhere"], "no group named"),
         (["kiosk", "lab"], "cannot be used: Address already in use"),
         (["console"], "cannot be used: Address already in use"),

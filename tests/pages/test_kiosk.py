@@ -1,7 +1,9 @@
 import threading
+import time
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
+from PIL import ImageFilter
 from playwright.sync_api import expect
 
 from heagg.door.lock import Command
@@ -17,7 +19,7 @@ def shows(tab, words):
     expect(tab.get_by_role("status")).to_contain_text(words)
 
 
-def test_no_face_then_a_member(lab, browser, new_door, enter, ada, opened):
+def test_no_face_then_a_member(lab, browser, new_door, enter, ada, opened, clock):
     site = enter(served(door_page(new_door(), "<script>alert(1)</script>")))
     browser.point_at(scene())
     tab = enter(browser.tab(site.link, viewport=DESKTOP))
@@ -32,18 +34,34 @@ def test_no_face_then_a_member(lab, browser, new_door, enter, ada, opened):
     browser.point_at(ada)
     tab.reload()
     shows(tab, "Welcome")
+    clock.now += 20
+    shows(tab, "Please step away")
+    tab.reload()
+    for _ in range(5):
+        tab.wait_for_event("response", lambda answer: "/frame" in answer.url)
     assert len(opened) == 1
+
+
+def test_a_frozen_picture_and_a_blurred_one_are_told_so(lab, browser, new_door, enter, ada, opened):
+    browser.freeze_on(ada)
+    site = enter(served(door_page(new_door(clock=time.monotonic), "lab")))
+    shows(tab := enter(browser.tab(site.link)), "No camera")
+    browser.point_at(ada.filter(ImageFilter.GaussianBlur(9)))
+    tab.reload()
+    shows(tab, "The picture is blurred")
+    assert not opened
 
 
 def test_a_stranger_is_rejected_and_no_reload_ends_the_wait(
     lab, browser, new_door, enter, stranger, opened, clock
 ):
     browser.point_at(stranger)
-    tab = enter(browser.tab(enter(served(door_page(new_door(), "lab"))).link))
-    for _ in range(3):
-        shows(tab, "Not recognised")
-        clock.now += 3
-        tab.reload()
+    door = new_door()
+    for _ in range(2):
+        door.back_off.rejected()
+    tab = enter(browser.tab(enter(served(door_page(door, "lab"))).link))
+    shows(tab, "Not recognised")
+    clock.now += 3
     for _ in range(2):
         shows(tab, "too many tries")
         expect(tab.get_by_role("timer")).to_contain_text("0:0")
@@ -88,7 +106,7 @@ def test_another_page_can_neither_frame_nor_call_the_kiosk(browser, new_door, en
     other = enter(ThreadingHTTPServer(("127.0.0.1", 0), handler))
     threading.Thread(target=other.serve_forever, daemon=True).start()
     tab = enter(browser.tab(f"http://{site.host}/"))
-    shows(tab, "link is incomplete or out of date")
+    shows(tab, "out of date. Open the link that heagg gave at its start.")
 
     visitor = enter(tab.context.browser.new_context()).new_page()
     visitor.goto(f"http://127.0.0.1:{other.server_port}/")

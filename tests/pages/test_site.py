@@ -50,7 +50,8 @@ def test_bad_requests_get_clear_refusals(lab, pages, enter):
     kiosk, console = (enter(served(page)) for page in pages)
     declared = {"Content-Length": str(MAX_FRAME_BYTES + 1)}
     assert ask(kiosk, "/api/frame", None, **declared).status == 413
-    assert ask(kiosk, "/api/frame", b"\xff\xd8\xff and no more").json()["state"] == "error"
+    assert ask(kiosk, "/api/frame", b"\xff\xd8\xff and no more").status == 400
+    assert "must be a JPEG" in ask(kiosk, "/api/frame", b"\x93NUMPY").json()["error"]
     for path, body in [
         ("members", b"["),
         ("members", b'{"group": ""}'),

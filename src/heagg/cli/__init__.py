@@ -38,6 +38,7 @@ _SECTIONS = {
     "At a door or a desk": {
         "verify": "verify",
         "search": "verify",
+        "door": "door",
         "kiosk": "kiosk",
         "liveness": "liveness",
         "watch": "watch",

@@ -1,15 +1,17 @@
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from heagg.cli.destination import require_page
+from heagg.cli.door import DoorOptions, door_options, print_event
 from heagg.cli.options import together
-from heagg.cli.output import json_option, print_error, report
+from heagg.cli.output import json_option, report
 from heagg.cli.paths import FILE
-from heagg.cli.session import group_argument, open_terminal
 
 if TYPE_CHECKING:
+    from heagg.door.events import Event
     from heagg.pages.site import Page
 
 
@@ -39,39 +41,21 @@ def show(page: Page, as_json: bool, **options: Any) -> None:
     launch(page, announce=announce, **options)
 
 
-@click.command()
-@group_argument
-@click.option("--title", help="The door's name on the page.  [default: GROUP]")
-@click.option("--lock-command", help="Run this on accept, with no shell.")
-@click.option("--lock-url", envvar="HEAGG_LOCK_URL", show_envvar=True, help="Call this on accept.")
-@click.option(
-    "--lock-method",
-    type=click.Choice(["POST", "PUT", "GET"]),
-    default="POST",
-    show_default=True,
-    help="How to call that URL.",
-)
-@click.option("--attended", is_flag=True, help="State that someone watches this door.")
-@click.option("--with-badge", is_flag=True, help="State that this door needs a badge too.")
+@click.command(context_settings={"show_default": True})
+@door_options
 @page_options(port=8471)
-def kiosk(
-    group: str,
-    title: str | None,
-    lock_command: str | None,
-    lock_url: str | None,
-    lock_method: str,
-    attended: bool,
-    with_badge: bool,
-    **options: Any,
-) -> None:
-    """Show a door's camera page, which accepts the members of GROUP.
+def kiosk(port: int, browser: bool, link_file: Path | None, as_json: bool, **options: Any) -> None:
+    """Run a door whose camera and screen are a page, and which accepts the members of any GROUP.
 
-    To drive a lock it must be an installed terminal, with a spoof detector, --attended or
-    --with-badge.
+    To drive a lock it must be an installed terminal. It then checks for spoofs, unless it is
+    --attended or takes --badges.
     """
-    from heagg.door.setup import choose_lock, open_door
     from heagg.pages.kiosk import door_page
 
-    lock = choose_lock(lock_command, lock_url, lock_method)
-    door = open_door(open_terminal(), group, lock, attended or with_badge, print_error)
-    show(door_page(door, title or group), **options)
+    def tell(event: Event) -> None:
+        if as_json:
+            print_event(event, as_json)
+
+    wiring = DoorOptions(**options)
+    with wiring.open(tell=tell) as door:
+        show(door_page(door, wiring.name), as_json, port=port, browser=browser, link_file=link_file)

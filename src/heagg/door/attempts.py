@@ -1,145 +1,210 @@
-"""A door's attempts: from a stream of frames to one decision for each visitor.
+"""A door's rules: from a stream of frames to one decision for each visit.
 
-The page only shows what this says. It never gets a score, or the result of a single frame.
+A page only shows what this says. It never gets a score, or the result of a single frame.
 """
 
+import math
 import threading
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from typing import Literal
+from dataclasses import dataclass
 
 from PIL.Image import Image
 
 from heagg.door.backoff import BackOff
-from heagg.door.guidance import ADVICE, decoded, flaw_of_framing
-from heagg.door.lock import Lock, LockError
-from heagg.errors import HeaggError, InputError, PhotoError, UnavailableError
+from heagg.door.events import CameraError, Controller, Event, Kind, Outcome, Screen, cause_of
+from heagg.door.guidance import ADVICE, OVAL, Repeats, Zone
+from heagg.door.visitor import FRAMES, Visitor, decide
+from heagg.errors import Flaw, HeaggError, UnavailableError
 from heagg.terminal.terminal import Terminal
 
-FRAMES = 3  # always all of them, or the number of queries would tell the server the decision
+FRAME_RATE = 5  # a second: far enough apart for the frames of an attempt to differ
 HOLD_SECONDS = 3  # how long a decision stays on the screen
 ERROR_SECONDS = 6
-ABSENCE_SECONDS = 3  # with no usable frame for this long, an attempt is dropped
-PATIENCE_SECONDS = 10  # after this long, whoever was in a frame may have gone
-
-State = Literal["idle", "checking", "accepted", "rejected", "spoof", "paused", "error"]
-
-
-def decide(accepted: Sequence[bool]) -> bool:
-    """The last frame must pass, so an attempt lets in no more strangers than one photo does.
-
-    Any frame, or a majority, would let in more. docs/kiosk.md has the argument.
-    """
-    *earlier, last = accepted
-    return last and any(earlier)
+LEAVING_SECONDS = 1.5  # with nobody in view for this long, the visit is over
+STALE_SECONDS = 3  # with no usable frame for this long, an attempt is dropped
+PATIENCE_SECONDS = 10  # after this long, whoever was in a frame or showed a badge may have gone
 
 
-@dataclass(frozen=True)
-class Screen:
-    """`seconds` is how long it lasts, and `progress` the share of an attempt that is done."""
-
-    state: State
-    advice: str = ""
-    seconds: float = 0
-    progress: float = 0
-
-
+@dataclass
 class Door:
-    def __init__(
-        self,
-        terminal: Terminal,
-        group: str,
-        back_off: BackOff,
-        lock: Lock | None,
-        complain: Callable[[Exception], None],
-        clock: Callable[[], float] = time.monotonic,
-    ) -> None:
-        self._terminal, self._group, self._back_off, self._lock = terminal, group, back_off, lock
-        self._complain, self._clock = complain, clock
-        self._turn = threading.Lock()  # a second tab shares the attempt, and gains no tries
-        self._attempt: list[bool] | None = None
-        self._last_seen = self._held_until = clock()
-        self._held = Screen("idle")
+    """Threads can share one. A second tab shares the visit, and gains no tries."""
 
-    def screen(self) -> Screen:
-        with self._turn:
-            return self._waiting() or Screen("idle")
+    terminal: Terminal
+    groups: Sequence[str]
+    back_off: BackOff
+    controllers: Sequence[Controller] = ()
+    tell: Callable[[Event], None] = lambda _: None
+    complain: Callable[[Exception], None] = lambda _: None
+    clock: Callable[[], float] = time.monotonic
+    zone: Zone = OVAL
+    takes_badges: bool = False
 
-    def see(self, frame: bytes) -> Screen:
-        if not frame.startswith(b"\xff\xd8\xff"):  # a descriptor has no liveness to check
-            raise InputError("a frame must be a JPEG")
-        arrived = self._clock()
+    def __post_init__(self) -> None:
+        self._turn, self._repeats, self._visitor = threading.RLock(), Repeats(), Visitor()
+        self._started = self._last_frame = self.clock()
+        self._empty_since: float | None = None
+        self._badge: tuple[str, float] | None = None  # shown, and not yet used
+        self._faults: dict[str, tuple[Exception, float]] = {}  # by source, each until a time
+        self._announced: str | None = None
+
+    def see(self, frame: Image, taken: float | None = None) -> Screen:
+        """Take the next frame, which was `taken` at that time of the door's clock, or just now."""
+        taken = self.clock() if taken is None else taken
         with self._turn:
+            flaw = None
             try:
-                return self._waiting() or self._advance(decoded(frame), arrived)
+                flaw = self._advance(frame, taken)
             except (HeaggError, OSError) as error:
-                self._attempt = None
-                self._complain(error)
-                return self._hold(Screen("error", _cause(error), ERROR_SECONDS))
+                self.report("attempt", error, ERROR_SECONDS)
+            self._last_frame = self.clock()
+            return self._screen(flaw)
 
-    def _waiting(self) -> Screen | None:
-        if (seconds := self._held_until - self._clock()) > 0:
-            return replace(self._held, seconds=seconds)
-        if seconds := self._back_off.seconds_left():
-            return Screen("paused", seconds=seconds)
+    def show_badge(self, badge: str) -> None:
+        """Take a badge or PIN for the next attempt. The same one again is a retry if it failed."""
+        with self._turn:
+            visitor, now = self._visitor, self.clock()
+            is_over = visitor.outcome in ("rejected", "spoof") and not self._is_holding()
+            if badge != visitor.badge or is_over:
+                self._badge = badge, now + PATIENCE_SECONDS
+
+    def report(self, source: str, error: Exception | None, seconds: float = math.inf) -> None:
+        """Put the door out of service, until `source` reports no error or `seconds` have passed."""
+        with self._turn:
+            if error:
+                self._faults[source], self._visitor.frames = (error, self.clock() + seconds), None
+                self._announce()
+            else:
+                self._faults.pop(source, None)
+
+    def seconds_without_frames(self) -> float:
+        with self._turn:
+            return self.clock() - self._last_frame
+
+    def _advance(self, frame: Image, taken: float) -> Flaw | None:
+        glance = self.zone.glance(frame)
+        is_repeat = self._repeats.is_repeat(frame, taken, glance.is_present)
+        self.report("camera", self._repeats.error)
+        self._announce()  # here, since a door is not ready until it has a frame
+        self._follow(glance.is_present, taken)
+        if self._badge and taken > self._badge[1]:
+            self._badge = None
+        if is_repeat or taken - self._visitor.active > STALE_SECONDS:
+            self._visitor.frames = None
+        if is_repeat or self._fault() or self.back_off.seconds_left():
+            return None
+        flaw = glance.flaw or self._judge(frame, taken)
+        visitor = self._visitor
+        if flaw and glance.is_present and not visitor.outcome and flaw not in visitor.advised:
+            visitor.advised.add(flaw)
+            self._emit("advice", flaw)
+        return flaw
+
+    def _follow(self, is_present: bool, taken: float) -> None:
+        """End the visit once the door has been seen empty. A gap in the frames is no such sight."""
+        if is_present:
+            self._empty_since = None
+        elif self._empty_since is None:
+            self._empty_since = taken
+        elif taken - self._empty_since >= LEAVING_SECONDS:
+            self._visitor = Visitor()
+
+    def _judge(self, frame: Image, taken: float) -> Flaw | None:
+        if self._badge and self._visitor.outcome != "accepted":
+            self._visitor, self._badge = Visitor(self._badge[0]), None
+        visitor = self._visitor
+        if self.takes_badges and not visitor.badge:
+            return None
+        if visitor.frames is None and not visitor.outcome:  # still stepping up, so not judged
+            visitor.frames = []
+            self._await_frame()
+            return None
+        visit = next(self.terminal.visits([frame], self.groups))
+        if visit.refusal:  # no query was sent, so the frame does not count
+            if visit.refusal.flaw is None:
+                raise visit.refusal
+            return visit.refusal.flaw
+        face = visit.descriptor
+        if visitor.frames is None:
+            if face is not None and visitor.is_replaced_by(face):
+                self._visitor = Visitor()
+        elif face is None:
+            self._end("spoof", taken)
+        elif not visitor.is_like(face):
+            self._visitor = Visitor()
+        else:
+            visitor.remember(face)
+            matches = self.terminal.search(visit, self.groups)
+            visitor.frames.append({match.group for match in matches})
+            if len(visitor.frames) < FRAMES:
+                self._await_frame()
+            else:
+                self._end("accepted" if decide(visitor.frames) else "rejected", taken)
         return None
 
-    def _advance(self, frame: Image, arrived: float) -> Screen:
-        if arrived - self._last_seen > ABSENCE_SECONDS:
-            self._attempt = None
-        if flaw := flaw_of_framing(frame):
-            return self._progress(ADVICE[flaw])
-        if self._attempt is None:  # the visitor is still stepping up, so this frame is not judged
-            self._attempt, self._last_seen = [], self._clock()
-            return self._await_frame()
-        try:
-            decision = self._terminal.verify(self._group, frame)
-        except PhotoError as error:  # no query was sent, so the frame does not count
-            if error.flaw is None:
-                raise
-            return self._progress(ADVICE[error.flaw])
-        self._last_seen = self._clock()
-        if decision.spoof:
-            return self._reject("spoof")
-        self._attempt.append(decision.accepted)
-        if len(self._attempt) < FRAMES:
-            return self._await_frame()
-        return self._accept(arrived) if decide(self._attempt) else self._reject("rejected")
-
-    def _await_frame(self) -> Screen:
+    def _await_frame(self) -> None:
         """The next query's key is made now, so that the last frame's decision does not wait."""
-        self._terminal.prepare_key(self._group)
-        return self._progress()
+        self.terminal.prepare_key(self.groups[0])
+        self._visitor.active = self.clock()
 
-    def _progress(self, advice: str = "") -> Screen:
-        if self._attempt is None:
-            return Screen("idle", advice)
-        return Screen("checking", advice, progress=len(self._attempt) / FRAMES)
+    def _end(self, outcome: Outcome, taken: float) -> None:
+        visitor = self._visitor
+        if outcome == "accepted":
+            if self.clock() - taken > PATIENCE_SECONDS:
+                raise UnavailableError(
+                    f"the answer took over {PATIENCE_SECONDS} s, too late to use"
+                )
+            for controller in self.controllers:
+                controller.check()
+        # Before the lock runs: one that fails may have opened, and must not run again.
+        visitor.frames, visitor.outcome, visitor.active = None, outcome, -math.inf
+        if outcome == "accepted":
+            for controller in self.controllers:
+                controller.unlock(visitor.badge)
+            self.back_off.accepted()
+        else:
+            self.back_off.rejected()
+        visitor.active = self.clock()
+        self._emit(outcome)
+        if seconds := self.back_off.seconds_left():
+            self._emit("paused", f"{math.ceil(seconds)} s")
 
-    def _accept(self, arrived: float) -> Screen:
-        self._attempt = None
-        if self._clock() - arrived > PATIENCE_SECONDS:
-            raise UnavailableError(f"the answer took over {PATIENCE_SECONDS} s, too late to use")
-        self._back_off.accepted()
-        if self._lock:
-            self._lock()
-        return self._hold(Screen("accepted", seconds=HOLD_SECONDS))
+    def _is_holding(self) -> bool:
+        return self.clock() < self._visitor.active + HOLD_SECONDS
 
-    def _reject(self, state: State) -> Screen:
-        self._attempt = None
-        self._back_off.rejected()
-        return self._hold(Screen(state, seconds=HOLD_SECONDS))
+    def _fault(self) -> Exception | None:
+        now = self.clock()
+        return next((error for error, until in self._faults.values() if now < until), None)
 
-    def _hold(self, screen: Screen) -> Screen:
-        self._held, self._held_until = screen, self._clock() + screen.seconds
-        return screen
+    def _announce(self) -> None:
+        """Report each change between being ready and being out of service, and its cause."""
+        error = self._fault()
+        part = cause_of(error)[0] if error else ""
+        if part != self._announced:
+            self._announced = part
+            self._emit("out_of_service" if error else "ready", part)
+            if error:
+                self.complain(error)
 
+    def _emit(self, kind: Kind, detail: str = "") -> None:
+        event = Event(kind, round(self.clock() - self._started, 2), detail)
+        for controller in self.controllers:
+            controller.tell(event)
+        self.tell(event)
 
-def _cause(error: Exception) -> str:
-    """For the wall. The error itself may name hosts and files, and goes to the log."""
-    if isinstance(error, LockError):
-        return "You were recognised, but the lock did not work."
-    if isinstance(error, UnavailableError):
-        return "The server is not answering."
-    return "This door needs its administrator."
+    def _screen(self, flaw: Flaw | None) -> Screen:
+        visitor, advice = self._visitor, ADVICE[flaw] if flaw else ""
+        if error := self._fault():
+            return Screen(
+                "camera" if isinstance(error, CameraError) else "error", cause_of(error)[1]
+            )
+        if visitor.outcome and self._is_holding():
+            return Screen(visitor.outcome)
+        if seconds := self.back_off.seconds_left():
+            return Screen("paused", seconds=seconds)
+        if visitor.outcome:
+            return Screen("done")
+        if visitor.frames is not None:
+            return Screen("checking", advice, progress=len(visitor.frames) / FRAMES)
+        needs_badge = self.takes_badges and not (self._badge or visitor.badge)
+        return Screen("idle", "Show your badge, or enter your PIN" if needs_badge else advice)

@@ -1,16 +1,18 @@
-"""Frames from a camera or a video file. Needs the `camera` extra."""
+"""Frames from a device, a network camera or a video file. Needs the `camera` extra."""
 
 import math
 import os
 import re
 import time
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from heagg.errors import HeaggError, InputError, UnavailableError
+from heagg.door.events import CameraError
+from heagg.errors import HeaggError, InputError
 
 os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")  # its notes repeat the errors raised here
 os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
@@ -21,20 +23,48 @@ except ImportError:
         'reading video needs OpenCV: in a clone of heagg, run pip install ".[camera]"'
     ) from None
 
-Frame = tuple[float, NDArray[np.uint8]]  # seconds from the start, and RGB pixels
+type Frame = tuple[float, NDArray[np.uint8]]  # seconds from the start, and RGB pixels
+type Source = int | str | Path  # a device's number, a device's path or a URL, or a video file
+
+_SCHEMES = ("rtsp", "rtsps", "http", "https")
+_ADDRESS = r"([^/?#]*@)?(?P<host>([\w.-]+|\[[\w:%.]+\])(:\d+)?)([/?].*)?"
+_NETWORK_SECONDS = 4  # the longest wait for a frame, and the most that frames may lag
 
 # A stated length may be rounded, or be that of a sound track which runs on a little.
 _SLACK_SECONDS, _SLACK_SHARE = 1.0, 0.1
 
 
-def read_frames(source: int | Path, rate: float) -> Iterator[Frame]:
-    """Give up to `rate` frames a second, from the camera of that number or from a file."""
-    is_camera = isinstance(source, int)
-    name = f"camera {source}" if is_camera else str(source)
-    capture = _open(source)
+def parse_source(text: str) -> Source:
+    if text.isascii() and text.isdecimal() and len(text) <= 2:
+        return int(text)
+    if "://" not in text:  # a device may be plugged in later, so it need not exist
+        return text if text.startswith("/dev/") and not Path(text).is_file() else Path(text)
+    scheme, rest = text.split("://", 1)
+    if scheme.lower() not in _SCHEMES or not re.fullmatch(_ADDRESS, rest):
+        raise InputError(
+            "the camera's URL must look like rtsp://user:password@host:554/path, or http://...",
+            "in a password, write / as %2F, ? as %3F and # as %23",
+        )
+    return f"{scheme.lower()}://{rest}"
+
+
+def name_of(source: Source) -> str:
+    """Name a source for the log. A URL's user, path and query may all hold a password."""
+    if _is_url(source):
+        address = re.fullmatch(_ADDRESS, str(source).split("://", 1)[1])
+        return f"the camera at {address['host']}" if address else "the camera"
+    return str(source) if isinstance(source, Path) else f"camera {source}"
+
+
+def read_frames(source: Source, rate: float) -> Iterator[Frame]:
+    """Give up to `rate` upright frames a second. A camera's frames end only in a CameraError."""
+    name, capture = name_of(source), _open(source)
     try:
-        clock, due = _wall_clock() if is_camera else _video_clock(capture), 0.0
-        grabbed, now, stamp = 0, 0.0, 0.0
+        if isinstance(source, Path):
+            clock = _video_clock(capture)
+        else:
+            clock = _network_clock(capture, source) if _is_url(source) else _wall_clock()
+        grabbed, now, stamp, due = 0, 0.0, 0.0, 0.0
         # Every frame is grabbed, or a camera's queue would fall behind what is happening.
         while capture.grab():
             grabbed, now, stamp = grabbed + 1, next(clock), capture.get(cv2.CAP_PROP_PTS)
@@ -42,12 +72,14 @@ def read_frames(source: int | Path, rate: float) -> Iterator[Frame]:
                 due = (math.floor(now * rate + 1e-6) + 1) / rate - 1e-6
                 is_whole, pixels = capture.retrieve()
                 if not is_whole:
-                    raise UnavailableError(f"{name} gave a frame that cannot be decoded")
+                    raise CameraError(f"{name} gave a frame that cannot be decoded")
                 yield now, np.asarray(cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB), np.uint8)
-        if isinstance(source, int):
-            raise UnavailableError(
+        if not isinstance(source, Path):
+            raise CameraError(
                 f"{name} {'has stopped' if grabbed else 'cannot be opened'}",
-                "check that it is plugged in, allowed, and not in use by another program",
+                "check its power, its network, and the URL's path and password"
+                if _is_url(source)
+                else "check that it is plugged in, allowed, and not in use by another program",
             )
         if not grabbed:
             raise InputError(f"{name} is not a video, or is too damaged to read")
@@ -60,15 +92,26 @@ def read_frames(source: int | Path, rate: float) -> Iterator[Frame]:
         capture.release()
 
 
-def _open(source: int | Path, *settings: int) -> cv2.VideoCapture:
+def _is_url(source: Source) -> bool:
+    return isinstance(source, str) and "://" in source
+
+
+def _open(source: Source, *settings: int) -> cv2.VideoCapture:
     if isinstance(source, int):
         return cv2.VideoCapture(source)
-    if not source.is_file():
-        raise InputError(f"{source} is not a file")
-    path = str(source.absolute())  # so never a URL
-    if re.search("[\ud800-\udfff]", path):  # OpenCV would crash, and sound no alarm
-        raise InputError(f"{path} has a name that is not UTF-8", "rename it")
-    return cv2.VideoCapture(path, cv2.CAP_FFMPEG, settings)
+    if re.search("[\ud800-\udfff]", str(source)):  # OpenCV would crash, and sound no alarm
+        raise InputError(f"{name_of(source)} has a name that is not UTF-8", "rename it")
+    if isinstance(source, Path):
+        if not source.is_file():
+            raise InputError(f"{source} is not a file")
+        return cv2.VideoCapture(str(source.absolute()), cv2.CAP_FFMPEG, settings)  # never a URL
+    if not _is_url(source):
+        return cv2.VideoCapture(source, cv2.CAP_V4L2)
+    wait = 1000 * _NETWORK_SECONDS
+    # Opening waits for a key frame, which some cameras send seldom.
+    limits = [cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, 4 * wait, cv2.CAP_PROP_READ_TIMEOUT_MSEC, wait]
+    # Each further thread of the decoder holds one more frame back.
+    return cv2.VideoCapture(source, cv2.CAP_FFMPEG, [*limits, cv2.CAP_PROP_N_THREADS, 2])
 
 
 def _falls_short(capture: cv2.VideoCapture, grabbed: int, seconds: float, stamp: float) -> bool:
@@ -101,6 +144,21 @@ def _wall_clock() -> Iterator[float]:
     start = time.monotonic()
     while True:
         yield time.monotonic() - start
+
+
+def _network_clock(capture: cv2.VideoCapture, url: Source) -> Iterator[float]:
+    """The wall's time, until frames lag behind it: they would show someone who has since left."""
+    if capture.get(cv2.CAP_PROP_FRAME_COUNT) > 0:  # it would play again at each reconnection
+        raise CameraError(f"{name_of(url)} serves a recording or a snapshot, and no live stream")
+    lag, times = 0.0, zip(_wall_clock(), _video_clock(capture), strict=True)
+    for (before, was), (now, stamp) in pairwise(times):
+        # MJPEG has no stamps of its own. A camera's clock may run a little slow.
+        covered = 1.05 * (stamp - was) if str(url).startswith("rtsp") else 1
+        if (lag := max(0, lag + now - before - covered)) > _NETWORK_SECONDS:
+            raise CameraError(
+                f"the frames of {name_of(url)} come {lag:.0f} s late", "try its smaller stream"
+            )
+        yield now
 
 
 def _video_clock(capture: cv2.VideoCapture) -> Iterator[float]:

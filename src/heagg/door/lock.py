@@ -5,7 +5,6 @@ import shlex
 import shutil
 import signal
 import subprocess
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from urllib.parse import unquote
@@ -14,21 +13,16 @@ from urllib3.exceptions import HTTPError
 from urllib3.util import Url, make_headers, parse_url
 
 from heagg.client.transport import NETWORK_ERRORS, Request, Transport, root_cause
-from heagg.errors import HeaggError, InputError
-
-type Lock = Callable[[], None]
+from heagg.door.events import Controller, LockError
+from heagg.errors import InputError
 
 LOCK_SECONDS = 5
 _IS_POSIX = os.name == "posix"
 _SHELL_WORDS = {"&", "&&", "|", "||", ";", "<", ">", ">>"}
 
 
-class LockError(HeaggError):
-    """The lock did not confirm that it opened."""
-
-
 @dataclass(frozen=True)
-class Command:
+class Command(Controller):
     words: list[str]
     seconds: float = LOCK_SECONDS
 
@@ -44,7 +38,7 @@ class Command:
             raise InputError(f"the command {''.join(words[:1])!r} is not a program here")
         return cls([program, *words[1:]])
 
-    def __call__(self) -> None:
+    def unlock(self, badge: str | None = None) -> None:
         try:
             process = subprocess.Popen(
                 self.words,
@@ -77,7 +71,7 @@ def _stop(process: subprocess.Popen[bytes]) -> None:
 
 
 @dataclass(frozen=True)
-class Relay:
+class Relay(Controller):
     """No proxy, redirect or repeat. Its address may hold a password, so no error shows it."""
 
     address: Url = field(repr=False)
@@ -92,7 +86,7 @@ class Relay:
                 return cls(address, method)
         raise InputError("the lock's URL must look like https://host/path")
 
-    def __call__(self) -> None:
+    def unlock(self, badge: str | None = None) -> None:
         headers = make_headers(basic_auth=self.address.auth and unquote(self.address.auth))
         target = self.address.request_uri
         request = Request(self.method, target, headers, None, self.seconds, None, may_repeat=False)

@@ -1,5 +1,6 @@
 """What both pages share: their files, their refusals, and who may talk to them."""
 
+import hmac
 import secrets
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -57,8 +58,11 @@ class Call:
 
 @dataclass(frozen=True)
 class Page:
+    """Whoever knows `key` can work out the secret of any run that serves this page."""
+
     name: str
     calls: Mapping[str, Call]
+    key: str = field(default_factory=secrets.token_hex, repr=False)
 
 
 @dataclass(frozen=True)
@@ -70,7 +74,7 @@ class Site:
 
     app: ASGIApp
     host: str
-    secret: str = field(default_factory=lambda: secrets.token_urlsafe(32), repr=False)
+    secret: str = field(repr=False)
 
     @classmethod
     def of(cls, page: Page, host: str) -> Site:
@@ -80,7 +84,11 @@ class Site:
                 routes.append(_file(f"/{file.name}", file.name, kind))
         for name, call in page.calls.items():
             routes.append(Route(f"/api/{name}", call.respond, methods=["POST"]))
-        return cls(Starlette(routes=routes), host)
+        # New for each run, so that whoever holds the port in between learns no later secret.
+        nonce = secrets.token_hex()
+        routes.append(Route("/nonce", lambda _: Response(nonce, media_type="text/plain")))
+        secret = hmac.new(page.key.encode(), f"{host} {nonce}".encode(), "sha256").hexdigest()
+        return cls(Starlette(routes=routes), host, secret)
 
     @property
     def link(self) -> str:

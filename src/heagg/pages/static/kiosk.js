@@ -8,8 +8,9 @@ const WORDS = {
   idle: ["Look at the camera", "Place your face in the oval"],
   checking: ["Checking…", "Hold still"],
   accepted: ["Welcome", "Please come in."],
-  rejected: ["Not recognised", "Try again, or ask for help."],
+  rejected: ["Not recognised", "Step away to try again, or ask for help."],
   spoof: ["Not accepted", "Please face the camera in person."],
+  done: ["Please step away", "The door is ready for a new visit once you have."],
   paused: ["Please wait", "There were too many tries."],
   error: ["Out of service"],
   camera: ["No camera"],
@@ -17,11 +18,15 @@ const WORDS = {
 const TONES = { accepted: [660, 880], rejected: [330, 262], spoof: [330, 262] };
 const FRAME_SECONDS = 0.2; // apart, so that the frames of an attempt differ
 const RETRY_SECONDS = 2;
+// An answer that decides may wait for the server and the lock. Any other comes at once.
+const PATIENCE_SECONDS = { checking: 12, idle: 6, other: 2 };
+const STOPPED = "The door’s program has stopped. This page carries on once it is started again.";
 
 const camera = new Camera(byId("video"));
 const audio = new AudioContext();
+let key; // in memory only, and never sent
 
-function show({ state, advice, progress = 0 }) {
+function show({ state, advice, progress = 0, seconds = 0 }) {
   const [headline, detail] = WORDS[state];
   if (document.body.dataset.state !== state) sound(TONES[state] ?? []);
   document.body.dataset.state = state;
@@ -29,6 +34,8 @@ function show({ state, advice, progress = 0 }) {
   say("detail", state === "error" ? `${advice} ${OTHER_WAY}` : advice || detail);
   byId("progress").style.setProperty("--progress", progress);
   byId("countdown").hidden = state !== "paused";
+  const whole = Math.ceil(seconds);
+  say("countdown", `${Math.floor(whole / 60)}:${String(whole % 60).padStart(2, "0")}`);
 }
 
 // A screen reader speaks every write, even of the same words.
@@ -49,22 +56,40 @@ function sound(pitches) {
   });
 }
 
-async function hold(screen) {
-  show(screen);
-  const end = performance.now() / 1000 + (screen.seconds || FRAME_SECONDS);
-  for (let left; (left = end - performance.now() / 1000) > 0; await sleep(left % 1 || 1)) {
-    const whole = Math.ceil(left);
-    say("countdown", `${Math.floor(whole / 60)}:${String(whole % 60).padStart(2, "0")}`);
+// No screen outlasts a program that has stalled. Nothing more is sent meanwhile, since frames that
+// queued up would be judged after their visitor had gone.
+async function ask(name, body) {
+  const seconds = PATIENCE_SECONDS[document.body.dataset.state] ?? PATIENCE_SECONDS.other;
+  const stalled = { state: "error", advice: "The door’s program is not answering." };
+  const alarm = setTimeout(show, 1000 * seconds, stalled);
+  try {
+    return await call(name, body);
+  } finally {
+    clearTimeout(alarm);
   }
 }
 
+// Each run has a new secret, which follows from its nonce and the key that an earlier run gave.
+async function renewSecret() {
+  const nonce = await (await fetch("/nonce")).text();
+  const [bytes, hmac] = [new TextEncoder(), { name: "HMAC", hash: "SHA-256" }];
+  const signer = await crypto.subtle.importKey("raw", bytes.encode(key), hmac, false, ["sign"]);
+  const secret = await crypto.subtle.sign(hmac, signer, bytes.encode(`${location.host} ${nonce}`));
+  const digits = Array.from(new Uint8Array(secret), (byte) => byte.toString(16).padStart(2, "0"));
+  sessionStorage.setItem("secret", digits.join(""));
+}
+
 async function watch() {
-  const { title, screen } = await call("start");
-  say("title", title);
+  if (key) await renewSecret().catch(() => {}); // the next call says why it failed
+  const start = await ask("start");
+  key = start.key;
+  say("title", start.title);
   await camera.start();
   navigator.wakeLock?.request().catch(() => {});
-  await hold(screen);
-  for (;;) await hold(await call("frame", await camera.frame()));
+  for (;;) {
+    show(await ask("frame", await camera.frame()));
+    await sleep(FRAME_SECONDS);
+  }
 }
 
 addEventListener("pointerdown", () => audio.resume());
@@ -74,7 +99,8 @@ for (;;) {
   } catch (error) {
     camera.stop();
     const state = error instanceof CameraError ? "camera" : "error";
-    const advice = error.status === 0 ? "The door’s program has stopped." : sentence(error.message);
-    await hold({ state, advice, seconds: RETRY_SECONDS });
+    const words = [error.message, error.hint].filter(Boolean).map(sentence).join(" ");
+    show({ state, advice: error.status === 0 ? STOPPED : words });
+    await sleep(RETRY_SECONDS);
   }
 }
