@@ -111,9 +111,9 @@ def test_memory_over_many_visits(quick, portraits, door, monkeypatch):
     results, moments, resident = {}, itertools.count(), []
 
     def remembered(function):
-        def call(first, frame, *rest):
+        def call(first, frame, *rest, **named):
             if number % 20 == 0 or (function, id(frame)) not in results:
-                results[function, id(frame)] = function(first, frame, *rest)
+                results[function, id(frame)] = function(first, frame, *rest, **named)
             return results[function, id(frame)]
 
         return call

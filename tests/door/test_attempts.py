@@ -220,6 +220,16 @@ def test_a_spoof_ends_the_attempt_unasked_and_counts(
     assert visit(door, ada).state == "accepted"
 
 
+def test_a_spoof_does_not_hold_up_the_next_in_the_queue(
+    lab, new_door, ada, stranger, tmp_path, events
+):
+    use_detector(detector(tmp_path))
+    door = new_door()
+    for face in stranger.convert("L").convert("RGB"), ada:
+        stand(door, face, 1.4)
+    assert decisions(events) == ["spoof", "accepted"]
+
+
 def test_a_late_answer_opens_nothing(lab, new_door, ada, clock, opened, monkeypatch):
     real = Service.query
 

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 Paths = tuple[Path, ...]
 
-_RESTART = "Restart a running kiosk or watch."
+_RESTART = "Restart a running watch."
 
 
 def _numbers(text: str) -> tuple[float, ...]:

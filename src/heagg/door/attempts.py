@@ -124,14 +124,15 @@ class Door:
             if visit.refusal.flaw is None:
                 raise visit.refusal
             return visit.refusal.flaw
-        face = visit.descriptor
+        face = visit.descriptor()
         if visitor.frames is None:
-            if face is not None and visitor.is_replaced_by(face):
+            if visitor.is_replaced_by(face):
                 self._visitor = Visitor()
-        elif face is None:
-            self._end("spoof", taken)
         elif not visitor.is_like(face):
             self._visitor = Visitor()
+        elif visit.is_spoof:
+            visitor.remember(face)
+            self._end("spoof", taken)
         else:
             visitor.remember(face)
             matches = self.terminal.search(visit, self.groups)

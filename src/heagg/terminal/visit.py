@@ -1,6 +1,8 @@
 """One face at a terminal, on its way from a photo to a query."""
 
+from collections.abc import Callable
 from copy import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 from heagg.codes import Model, Probe
@@ -22,7 +24,9 @@ class Visit:
         self.photo, self.meter, self._detector = photo, CostMeter(), detector
         self._synthesis = synthesis
         self.refusal: PhotoError | None = None  # found early, and raised in its turn
-        self.descriptor: Descriptor | None = None  # once probed, unless it is a spoof
+        self.is_spoof = False  # known once it has been probed
+        self._face: Descriptor | None = None
+        self._describe: Callable[[Detector | None], Descriptor | None] = lambda _: None
         self._probes: dict[bytes, Probe | None] = {}
 
     def probe(self, model: Model) -> Probe | None:
@@ -34,9 +38,17 @@ class Visit:
                 self._probes[model.network_hash] = self._new_probe(model)
         return self._probes[model.network_hash]
 
+    def descriptor(self) -> Descriptor:
+        """Give the descriptor of a face that has been probed. A spoof's is computed only now."""
+        face = self._describe(None) if self.is_spoof else self._face
+        assert face is not None
+        return face
+
     def _new_probe(self, model: Model) -> Probe | None:
         describer, generator, stretch = Describer(model.descriptor), None, 1.0
         if self._synthesis:
             generator, stretch = self._synthesis.generator, self._synthesis.stretch(model)
-        self.descriptor = face = describe_if_live(describer, self.photo, self._detector, generator)
+        self._describe = partial(describe_if_live, describer, self.photo, generator=generator)
+        self._face = face = self._describe(self._detector)
+        self.is_spoof = face is None
         return None if face is None else replace(model.probe(face), stretch=stretch)
