@@ -90,7 +90,7 @@ def test_what_could_come_out_wrong_is_refused(rows, vector, options, cause):
 def test_an_operand_of_another_shape_is_refused():
     shape, other = Shape(4096, (3,)), Shape(4096, (3, 200))
     operand = Operand(other, np.ones((3, 4096), int))
-    with pytest.raises(InputError, match="another shape"):
+    with pytest.raises(InputError, match="prepared for it"):
         evaluate(shape, [operand], EncryptedQuery(shape, np.ones(4096, int)).message)
 
 

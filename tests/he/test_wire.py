@@ -1,12 +1,15 @@
+import codecs
+import os
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import tenseal.sealapi as seal
 
-from heagg.errors import ProtocolError
+from heagg.errors import InputError, ProtocolError
 from heagg.he import BFV, CKKS, Shape
-from heagg.he.seal.bridge import open_bridge
+from heagg.he.seal.bridge import _native, open_bridge
 from heagg.he.seal.context import seal_context
 from heagg.he.server import Operand, evaluate
 from heagg.he.terminal import EncryptedQuery
@@ -73,3 +76,30 @@ def test_a_reply_of_zeros_is_refused(exchange):
     zeros = [np.zeros(rows + shape.scheme.degree, np.int64) for rows in shape.reply_rows]
     with pytest.raises(ProtocolError, match="second polynomial is zero"):
         query.decrypt(pack_reply(shape, zeros, query.message))
+
+
+@pytest.mark.parametrize(("folder", "opens"), [("José", True), ("李", False)])
+def test_on_windows_seal_gets_its_path_in_the_system_s_code_page(monkeypatch, folder, opens):
+    def western(name):
+        return codecs.lookup("cp1252") if name == "mbcs" else None
+
+    path = rf"C:\Users\{folder}\bridge"
+    monkeypatch.setattr("heagg.he.seal.bridge.sys", SimpleNamespace(platform="win32"))
+    codecs.register(western)
+    try:
+        if opens:
+            assert _native(path) == b"C:\\Users\\Jos\xe9\\bridge"
+        else:
+            with pytest.raises(InputError, match="outside this system's code page"):
+                _native(path)
+    finally:
+        codecs.unregister(western)
+
+
+def test_seal_opens_a_path_given_as_bytes_that_are_not_utf_8(monkeypatch, tmp_path):
+    (folder := tmp_path / os.fsdecode(b"Jos\xe9")).mkdir()
+    monkeypatch.setattr("heagg.he.seal.bridge._HAS_MEMORY_FILES", False)
+    monkeypatch.setattr("tempfile.tempdir", str(folder))
+    shape = Shape(2, 1)
+    query = EncryptedQuery(shape, [1, 1])
+    assert query.decrypt(evaluate(shape, [Operand(shape, [[1, 1]])], query.message)) == [2]

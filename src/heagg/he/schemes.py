@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from heagg.errors import InputError
+
 MODULUS = 65521  # t, the largest prime of 16 bits
 LARGEST = MODULUS // 2
 
@@ -87,3 +89,10 @@ CKKS = EncryptionScheme(
     reply_cost=4,
 )
 SCHEMES = {scheme.name: scheme for scheme in (BFV, CKKS)}
+
+
+def named(scheme: EncryptionScheme | str) -> EncryptionScheme:
+    found = SCHEMES.get(scheme.lower()) if isinstance(scheme, str) else scheme
+    if not isinstance(found, EncryptionScheme):
+        raise InputError(f"the scheme is bfv or ckks, not {scheme!r}")
+    return found

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cache
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from heagg.errors import InputError
 from heagg.he.schemes import MODULUS, EncryptionScheme, centred
 from heagg.he.seal.bridge import Bridge, open_bridge
 from heagg.he.seal.context import seal_context, slots
-from heagg.he.shape import Shape
+from heagg.he.shape import Shape, as_array
 from heagg.he.wire import pack_reply, unpack_query
 
 Terms = list[tuple[int, Any]]  # a reply's plaintexts, each with the number of its query chunk
@@ -24,7 +25,7 @@ class Operand:
     """A block of rows, ready to multiply. It serves any shape that is cut the same way."""
 
     def __init__(self, shape: Shape, rows: ArrayLike) -> None:
-        values = np.asarray(rows)
+        values = as_array(rows)
         if values.ndim != 2 or not values.size:
             raise InputError(f"expected a matrix of rows, got shape {values.shape}")
         self.rows = len(values)
@@ -35,7 +36,13 @@ class Operand:
                 for start in range(0, self.rows, shape.rows_per_reply)
             ]
         polynomial_bytes = 8 * shape.scheme.degree * len(shape.scheme.primes)
-        self.nbytes = sum(map(len, self.replies)) * polynomial_bytes
+        residues = values if values.dtype == np.int16 else centred(values.astype(np.int64))
+        self._source = shape, residues.astype(np.int16)
+        self.nbytes = sum(map(len, self.replies)) * polynomial_bytes + 2 * values.size
+
+    def __reduce__(self) -> tuple[type[Operand], tuple[Shape, NDArray[np.int16]]]:
+        """SEAL's objects do not pickle, so the rows are prepared again."""
+        return Operand, self._source
 
 
 def evaluate(shape: Shape, operands: Iterable[Operand], query: bytes) -> bytes:
@@ -126,9 +133,9 @@ def _layout(shape: Shape) -> tuple[object, ...]:
 
 
 def _terms(shape: Shape, operands: Iterable[Operand]) -> Iterator[Terms]:
-    for operand, rows in zip(operands, shape.rows, strict=True):
-        if (operand.layout, operand.rows) != (_layout(shape), rows):
-            raise InputError("an operand was prepared for another shape")
+    for operand, rows in zip_longest(operands, shape.rows):
+        if operand is None or (operand.layout, operand.rows) != (_layout(shape), rows):
+            raise InputError("each block of the shape needs an operand that was prepared for it")
         yield from operand.replies
 
 

@@ -1,35 +1,55 @@
 """What both halves agree on before a query: its size, and how it is cut into polynomials."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from heagg.errors import InputError
-from heagg.he.schemes import BFV, LARGEST, EncryptionScheme
+from heagg.he.schemes import BFV, CKKS, LARGEST, EncryptionScheme, named
 
 MAX_LENGTH = 2**16
 MAX_CHUNKS = 512
 LOG2_FAILURE_LIMIT = -40
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, init=False)
 class Shape:
-    """A query of `length` integers against blocks of `rows[0]`, `rows[1]`, ... rows.
+    """A query of `length` integers against a block of `rows` rows, or blocks of several sizes.
 
     No entry of a row exceeds `largest` in size. With `modular`, rows hold residues modulo t
-    instead, and the results are residues too.
+    instead, and the results are residues too. The default scheme is BFV, which is faster, if it
+    holds every result of a query with entries up to `largest`, and otherwise CKKS.
     """
 
     length: int
     rows: tuple[int, ...]
-    scheme: EncryptionScheme = BFV
-    largest: int = 1
-    modular: bool = False
+    scheme: EncryptionScheme
+    largest: int
+    modular: bool
 
-    def __post_init__(self) -> None:
+    def __init__(
+        self,
+        length: int,
+        rows: int | Iterable[int],
+        scheme: EncryptionScheme | str | None = None,
+        largest: int = 1,
+        modular: bool = False,
+    ) -> None:
+        length, largest = whole("length", length), whole("largest", largest)
+        blocks = tuple(whole("rows", each) for each in (rows if np.iterable(rows) else [rows]))
+        if scheme is None:
+            scheme = BFV if modular or largest == 1 or length * largest**2 <= LARGEST else CKKS
+        vars(self).update(
+            length=length, rows=blocks, scheme=named(scheme), largest=largest, modular=modular
+        )
+        self._refuse_misfit()
+
+    def _refuse_misfit(self) -> None:
         if not 1 <= self.length <= MAX_LENGTH:
             raise InputError(f"a vector has 1 to {MAX_LENGTH:,} values, not {self.length:,}")
         if min(self.rows, default=0) < 1:
@@ -82,11 +102,27 @@ class Shape:
 
     def cut(self, vectors: ArrayLike, dimensions: int) -> NDArray[np.int64]:
         """Check integer vectors, and split their last axis into zero-padded chunks."""
-        values = np.asarray(vectors)
+        values = as_array(vectors)
         if values.dtype.kind not in "iu" or not np.can_cast(values.dtype, np.int64):
-            raise InputError(f"expected integers that fit int64, got {values.dtype}")
+            raise InputError(
+                f"expected integers that fit int64, got {values.dtype}",
+                "heagg.he.Quantiser turns real vectors into integers",
+            )
         if values.ndim != dimensions or values.shape[-1] != self.length:
             raise InputError(f"expected vectors of {self.length} values, got shape {values.shape}")
         padded = np.zeros((*values.shape[:-1], self.chunks * self.chunk_length), np.int64)
         padded[..., : self.length] = values
         return padded.reshape(*values.shape[:-1], self.chunks, self.chunk_length)
+
+
+def whole(name: str, number: object) -> int:
+    if not isinstance(number, int | np.integer):
+        raise InputError(f"{name} takes whole numbers, not {number!r}")
+    return int(number)
+
+
+def as_array(vectors: ArrayLike) -> NDArray[Any]:
+    try:
+        return np.asarray(vectors)
+    except ValueError:
+        raise InputError("the vectors are not all of one length") from None

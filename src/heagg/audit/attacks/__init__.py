@@ -2,6 +2,7 @@
 
 from heagg.audit.attacks.federated import ClassVectors, CutLayer, Gan, Update
 from heagg.audit.attacks.protocol.headers import Headers
+from heagg.audit.attacks.protocol.linear_step import LinearStep
 from heagg.audit.attacks.protocol.oracles import Decisions, Scores
 from heagg.audit.attacks.protocol.probing import Probing
 from heagg.audit.attacks.protocol.raw_reply import RawReply
@@ -31,6 +32,7 @@ ATTACKS: tuple[Attack, ...] = (
     Renewal(),
     Revocation(),
     Traffic(),
+    LinearStep(),
     Scores(),
     Decisions(),
     Weighted(),

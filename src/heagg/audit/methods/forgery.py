@@ -59,7 +59,7 @@ class Forger:
         """The reply that other rows than the stored ones give."""
         if self.is_linear:
             unpadded = np.zeros((len(rows), linear_wire.DEGREE), np.int8)
-            block = PaddedRows(centred(rows).astype(np.int16), unpadded)
+            block = PaddedRows(centred(rows.astype(np.int64)).astype(np.int16), unpadded)
             return self.read(answer_linear(self.query, [block]))
         return self.read(answer(self.query, self.shape, [Operand(self.shape, rows)]))
 

@@ -16,7 +16,7 @@ from heagg.errors import HeaggError
 from heagg.he.linear.polynomials import Polynomials
 from heagg.he.linear.wire import DEGREE, PRIME
 from heagg.he.schemes import BFV, ERROR_VARIANCE, centred
-from heagg.he.seal.bridge import open_bridge
+from heagg.he.seal.bridge import Bridge, open_bridge
 from heagg.he.seal.context import seal_context
 
 SPARE_SECONDS = 10
@@ -34,20 +34,28 @@ class LinearKey:
 
 
 def fresh_key(polynomials: Polynomials) -> LinearKey:
+    with open_bridge(seal_context(BFV)) as bridge:
+        return draw_key(polynomials, bridge)
+
+
+def draw_key(polynomials: Polynomials, bridge: Bridge) -> LinearKey:
     context = seal_context(BFV)
     key, evaluator = seal.KeyGenerator(context).secret_key(), seal.Evaluator(context)
     errors, product, error = error_source(context), seal.Ciphertext(), seal.Ciphertext()
     samples = []
-    with open_bridge(context) as bridge:
-        for pair in _pairs(polynomials):
-            evaluator.multiply_plain(pair, key.data(), product)
-            evaluator.transform_from_ntt_inplace(product)
-            errors.encrypt_zero(error)
-            evaluator.add_inplace(product, error)
-            samples.append(bridge.read_secret(product))
-    secret = (centred(samples[-1][-1], PRIME) + 2 ** (_KEY_SHIFT - 1)) >> _KEY_SHIFT
+    for pair in _pairs(polynomials):
+        evaluator.multiply_plain(pair, key.data(), product)
+        evaluator.transform_from_ntt_inplace(product)
+        errors.encrypt_zero(error)
+        evaluator.add_inplace(product, error)
+        samples.append(bridge.read_secret(product))
     pad = np.concatenate(samples).ravel()[: DEGREE + polynomials.length]
-    return LinearKey(secret.astype(np.int32), pad)
+    return LinearKey(secret_in(samples[-1][-1]), pad)
+
+
+def secret_in(sample: NDArray[np.int64]) -> NDArray[np.int32]:
+    """s, from the last polynomial that `draw_key` reads."""
+    return ((centred(sample, PRIME) + 2 ** (_KEY_SHIFT - 1)) >> _KEY_SHIFT).astype(np.int32)
 
 
 class SpareKey:

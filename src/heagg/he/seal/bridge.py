@@ -11,6 +11,7 @@ import struct
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
+from compression import zstd
 from contextlib import contextmanager
 from functools import cache
 from io import FileIO
@@ -19,7 +20,6 @@ from typing import Any
 
 import numpy as np
 import tenseal.sealapi as seal
-import zstandard
 from numpy.typing import NDArray
 
 from heagg.errors import InputError
@@ -31,7 +31,6 @@ _CIPHERTEXT = struct.Struct("<4QBQQQdQ")
 _PLAINTEXT = struct.Struct("<4QQd")
 _COUNT = struct.Struct("<Q")
 _FIRST_COEFFICIENT = _CIPHERTEXT.size + _HEADER.size + _COUNT.size
-_LARGEST_SAVE = 2**17 + 2**10  # one CKKS ciphertext
 _HAS_MEMORY_FILES = sys.platform == "linux"
 _CLOSE_ON_EXEC = 1
 _BLAKE2XB = b"\x01"
@@ -66,7 +65,6 @@ class Bridge:
     def __init__(self, context: Any, file: FileIO, path: str, is_in_memory: bool) -> None:
         self._context, self._file, self._is_in_memory = context, file, is_in_memory
         self._path = _native(path)
-        self._decompressor = zstandard.ZstdDecompressor()
 
     def read_ciphertext(self, ciphertext: Any) -> NDArray[np.int64]:
         """Both polynomials of a ciphertext over one prime."""
@@ -116,7 +114,7 @@ class Bridge:
     def _save(self, source: Any) -> bytes:
         source.save(self._path)
         self._file.seek(_HEADER.size)
-        return self._decompressor.decompress(self._file.read(_LARGEST_SAVE), _LARGEST_SAVE)
+        return zstd.decompress(self._file.readall())
 
     def _load(self, target: Any, *parts: bytes) -> Any:
         data = _framed(*parts)
