@@ -1,23 +1,24 @@
 """Random changes, backups, restores, snapshots and kills by two administrators, beside a model.
 
-The model knows nothing of versions. It notes the step at which each person was last let in or
-removed, and a snapshot or a backup takes those notes with it.
+The model knows nothing of versions. It notes the step at which each person was last chosen or
+removed, and a snapshot takes those notes with it. HEAGG_TEST_WALKS sets the number of walks.
 """
 
 import os
 import random
+import re
 from collections import Counter
 from contextlib import contextmanager, suppress
 
 import pytest
 
-from heagg.errors import HeaggError
+from heagg.errors import HeaggError, InputError
 from heagg.protocol.lineage import Seen
 from heagg.service import Service
 from tests.rollbacks.office import Office
 from tests.service.harness.sites import face, name, people
 
-PEOPLE, DOORS = range(6), ("front", "back")
+PEOPLE, DOORS, STEPS = range(6), ("front", "back"), 60
 SEEDS = range(int(os.environ.get("HEAGG_TEST_WALKS", "3")))
 
 
@@ -28,14 +29,13 @@ class Killed(BaseException):
 class Walk:
     def __init__(self, folder, seed):
         self.office, self.random, self.step = Office(folder, DOORS), random.Random(seed), 0
-        self.admitted, self.removed = dict.fromkeys(range(4), 0), {}
+        self.chosen, self.removed = dict.fromkeys(range(4), 0), {}  # `chosen` are the members
         self.backups, self.snapshots, self.running = [], [], {}
-        self.seen_removed = {door: {} for door in DOORS}
-        self.outcomes = Counter()
+        self.seen_removed, self.outcomes = {door: {} for door in DOORS}, Counter()
         self.back_up("a")
         self.snapshot("a")
 
-    def run(self, steps):
+    def run(self):
         weights = {
             self.enrol: 5,
             self.remove: 6,
@@ -44,108 +44,137 @@ class Walk:
             self.snapshot: 3,
             self.put_back: 4,
             self.restore: 4,
+            self.delete: 0.5,
             self.lose_database: 0.5,
             self.restart_door: 1,
         }
-        for self.step in range(1, steps):
+        for self.step in range(1, STEPS):
             (action,) = self.random.choices(list(weights), weights.values())
             with suppress(HeaggError, Killed):
                 action(self.random.choice("ab"))
-            for door in DOORS:
-                if self.random.random() < 0.6:
-                    with suppress(HeaggError):
-                        self.outcomes["refused"] += 1
-                        self.visit(door)
-                        self.outcomes.update(refused=-1, answered=1)
+            for door in (door for door in DOORS if self.random.random() < 0.6):
+                try:
+                    self.visit(door)
+                    self.outcomes["answered"] += 1
+                except HeaggError as error:
+                    self.outcomes[type(error).__name__] += 1
+                    if "no group named" in str(error):
+                        self.seen_removed[door] |= self.removed
 
     def visit(self, door):
+        """Send someone whom this door must not accept, if there is one, or else anyone."""
         if door not in self.running:
             self.running[door] = self.office.door(door)
-        for person in PEOPLE:
-            accepted = self.running[door].verify("lab", face(person)).accepted
-            assert accepted == (person in self.admitted)
-            if accepted:
-                is_chosen = self.admitted[person] > self.seen_removed[door].get(person, -1)
-                assert is_chosen, f"{door} accepts {person} again at step {self.step}"
-            elif person in self.removed:
-                self.seen_removed[door][person] = self.removed[person]
+        seen = self.seen_removed[door]
+        unchosen = [person for person, step in self.chosen.items() if step < seen.get(person, -1)]
+        person = self.random.choice(unchosen or PEOPLE)
+        self.outcomes["unchosen"] += bool(unchosen)
+        accepted = self.running[door].verify("lab", face(person)).accepted
+        assert not (accepted and unchosen), f"{door} accepts {person} again at step {self.step}"
+        assert accepted == (person in self.chosen)
+        seen |= {each: step for each, step in self.removed.items() if each not in self.chosen}
 
     @contextmanager
     def committing(self, members, chosen):
-        """Change the model when the store changes. A kill may come just before, or just after."""
-        commit, (kill,) = Service.commit, self.random.choices(["before", "after", None], [1, 1, 8])
+        """Change the model when the store changes. A kill may come just before, or just after.
 
-        def spy(*arguments):
-            if kill == "before":
-                raise Killed
-            commit(*arguments)
-            self.removed |= dict.fromkeys(self.admitted.keys() - members, self.step)
-            self.admitted = {p: self.step if p in chosen else self.admitted[p] for p in members}
-            if kill == "after":
-                raise Killed
+        `members` gives who is in afterwards, and `chosen` whom the administrator let in.
+        """
+        (kill,) = self.random.choices(["before", "after", None], [1, 1, 8])
+
+        def spy(change):
+            def changing(*arguments):
+                if kill == "before":
+                    raise Killed
+                change(*arguments)
+                now = members()
+                self.removed |= dict.fromkeys(self.chosen.keys() - now, self.step)
+                self.chosen = {p: self.step if p in chosen else self.chosen[p] for p in now}
+                if kill == "after":
+                    raise Killed
+
+            return changing
 
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(Service, "commit", spy)
+            patch.setattr(Service, "commit", spy(Service.commit))
+            patch.setattr(Service, "delete", spy(Service.delete))
             yield
 
     def enrol(self, admin):
         person = self.random.choice(PEOPLE)
-        with self.committing({*self.admitted, person}, {person}):
+        with self.committing(lambda: {*self.chosen, person}, {person}):
             self.office.admin(admin).enroll("lab", people([person]), far=1e-5)
 
     def remove(self, admin):
-        person = self.random.choice([*self.admitted] or PEOPLE)
-        with self.committing(self.admitted.keys() - {person}, ()):
+        person = self.random.choice([*self.chosen] or PEOPLE)
+        with self.committing(lambda: self.chosen.keys() - {person}, ()):
             self.office.admin(admin).remove("lab", name(person))
 
     def sync(self, admin):
         listed = {*self.random.sample(PEOPLE, 4)}
+
+        def members():  # some of those listed are kept out
+            stored = {*numbers(" ".join(self.office.admin(f"new-{self.step}").members("lab")))}
+            assert listed & self.chosen.keys() <= stored <= listed
+            return stored
+
         # Whoever is in the store already is not let in by this.
-        with self.committing(listed, listed - self.admitted.keys()):
+        with self.committing(members, listed - self.chosen.keys()):
             self.office.admin(admin).enroll("lab", people(listed), sync=True, far=1e-5)
 
+    def delete(self, admin):
+        with self.committing(set, ()):
+            self.office.admin(admin).delete("lab")
+
     def back_up(self, admin):
-        self.backups.append((self.office.backup(admin), set(self.admitted)))
+        self.backups.append((self.office.backup(admin), set(self.chosen)))
 
     def restore(self, admin):
-        file, members = self.random.choice([*self.backups[-2:], (None, set(self.admitted))])
+        file, saved = self.random.choice([*self.backups[-2:], (None, set(self.chosen))])
         try:
-            with self.committing(members, ()):
+            with self.committing(lambda: saved, ()):
                 self.office.admin(admin).restore(file)
-        except HeaggError as refusal:
+        except InputError as refusal:
             # With --force, an administrator chooses those whom the refusal warned of.
-            warned = {p for p in members if name(p) in str(refusal) or "be known" in str(refusal)}
-            with self.committing(members, warned):
+            text = str(refusal)
+            members = saved - numbers(" ".join(re.findall("stay removed.*", text)))
+            named = numbers(" ".join(re.findall("let back in.*", text)))
+            with self.committing(lambda: members, members if "be known" in text else named):
                 self.office.admin(admin).restore(file, force=True)
 
     def snapshot(self, _):
         if self.office.database.exists():
-            self.snapshots.append((self.office.snapshot(), dict(self.admitted), dict(self.removed)))
+            self.snapshots.append((self.office.snapshot(), dict(self.chosen), dict(self.removed)))
 
     def put_back(self, _):
-        file, admitted, removed = self.random.choice(self.snapshots[-3:])
+        file, chosen, removed = self.random.choice(self.snapshots[-3:])
         self.office.put_back(file)
-        self.admitted, self.removed = dict(admitted), dict(removed)
+        self.chosen, self.removed = dict(chosen), dict(removed)
 
     def lose_database(self, _):
         self.office.lose_database()
-        self.admitted, self.removed = {}, {}
+        self.chosen, self.removed = {}, {}
 
     def restart_door(self, _):
         self.running.pop(self.random.choice(DOORS), None)
 
 
+def numbers(text):
+    return {person for person in PEOPLE if name(person) in text}
+
+
 @pytest.mark.parametrize("seed", SEEDS)
 def test_no_door_accepts_someone_whose_removal_it_saw_unless_it_was_chosen(tmp_path, seed):
     walk = Walk(tmp_path, seed)
-    walk.run(60)
+    walk.run()
+    print(dict(walk.outcomes))
     assert walk.outcomes["answered"]
 
     # However it ended, one restore brings every door back with no visit to it.
     file, members = walk.backups[0]
     walk.office.lose_database()
     walk.office.admin("new").restore(file, force=True)
-    walk.admitted = dict.fromkeys(members, walk.step + 1)
+    walk.chosen = dict.fromkeys(members, STEPS)
     for door in DOORS:
         walk.visit(door)
 
@@ -155,4 +184,4 @@ def test_the_model_finds_the_fault_when_versions_are_only_compared(tmp_path, mon
     with pytest.raises(AssertionError, match=r"accepts \d again"):
         for seed in range(20):
             (tmp_path / str(seed)).mkdir()
-            Walk(tmp_path / str(seed), seed).run(60)
+            Walk(tmp_path / str(seed), seed).run()

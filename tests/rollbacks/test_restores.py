@@ -10,7 +10,7 @@ from contextlib import contextmanager
 import pytest
 
 from heagg import Admin, Terminal
-from heagg.errors import HeaggError, InputError, ProtocolError, TokenError
+from heagg.errors import HeaggError, InputError, NotFoundError, ProtocolError, TokenError
 from heagg.service import Service
 from tests.rollbacks.office import copy_database
 from tests.service.harness.sites import face, heagg, name, people
@@ -65,6 +65,60 @@ def test_a_change_on_top_of_a_snapshot_does_not_let_the_removed_back_in(office):
     assert running.verify("lab", face(0))
     assert not running.verify("lab", face(1))
     assert doctor(office, "a").exit_code == 0
+
+
+@pytest.mark.parametrize("remover", ["a", "b"])
+@pytest.mark.parametrize("is_lost", [True, False], ids=["lost", "put back"])
+def test_whoever_this_machine_saw_removed_stays_out_of_a_restore(office, remover, is_lost):
+    saved = office.backup("a")
+    office.admin(remover).remove("lab", name(1))
+    office.admin("a").members("lab")
+    if is_lost:
+        office.lose_database()
+    else:
+        office.put_back(saved)
+    source = saved if is_lost else None
+    with pytest.raises(InputError, match=f"stay removed: {name(1)}\n.*even if revoked.*: front"):
+        office.admin("a").restore(source)
+    (restored,) = office.admin("a").restore(source, force=True)
+    assert (restored.members, restored.kept_out) == (3, [name(1)])
+    office.admin("b").enroll("lab", people(range(4)), sync=True)
+    assert office.door().verify("lab", face(0))
+    assert not office.door().verify("lab", face(1))
+
+
+def test_a_restore_keeps_later_erasures_but_for_those_it_names(office):
+    saved, admin = office.backup("a"), office.admin("a")
+    admin.enroll("lab", people([7]))
+    admin.remove("lab", [name(1), name(7)])
+    assert admin.restore(saved, force=True)[0].returning == [name(1)]
+    assert admin.member(name(1)).kept_out_of == []
+    admin.enroll("lab", people([0, 1, 2, 3, 7]), sync=True)
+    assert [*admin.members("lab")] == [*people(range(4))]
+
+
+def test_a_restore_carries_schedules_and_names_one_that_it_would_undo(office):
+    admin, before = office.admin("a"), office.backup("a")
+    admin.schedule("lab", name(1), until="2020-01-01")
+    with pytest.raises(InputError, match=f"{name(1)}'s dates"):
+        admin.restore(before)
+    after = office.backup("a")
+    office.lose_database()
+    office.admin("b").restore(after, force=True)
+    assert office.door().verify("lab", face(0))
+    assert not office.door().verify("lab", face(1))
+
+
+def test_a_door_that_found_its_group_deleted_refuses_a_snapshot_of_it(office):
+    snapshot, door = office.snapshot(), office.door()
+    assert door.verify("lab", face(1))
+    office.admin("a").delete("lab")
+    with pytest.raises(NotFoundError):
+        door.verify("lab", face(1))
+    office.put_back(snapshot)
+    refuses(door, 1)
+    office.admin("b").restore(None, force=True)
+    assert door.verify("lab", face(1))
 
 
 def test_a_forced_restore_does_not_cover_a_later_removal(office):

@@ -66,8 +66,8 @@ def test_the_database_holds_no_name_descriptor_model_or_bare_code(home, people, 
 
 
 def test_the_search_for_secrets_finds_them_when_nothing_is_sealed(home, people, monkeypatch):
-    monkeypatch.setattr("heagg.protocol.roster.seal", lambda key, plain: plain)
-    monkeypatch.setattr("heagg.protocol.roster.unseal", lambda key, plain, what: plain)
+    monkeypatch.setattr("heagg.protocol.padding.seal", lambda key, plain: plain)
+    monkeypatch.setattr("heagg.protocol.padding.unseal", lambda key, plain, what: plain)
     monkeypatch.setattr(AdminKey, "seal_model", lambda key, file: (b"", file))
     monkeypatch.setattr("heagg.admin.group.seal_model_key", lambda *_: b"")
     Admin.open().enroll("lab", cast(people, range(8)))

@@ -35,6 +35,10 @@ class KeptOut:
         marks = self._marks(person.name, names, person.id, hashes)
         return {entry for mark in marks for entry in self._by_mark.get(mark, ())}
 
+    def matching_member(self, member: Member) -> set[Marks]:
+        person = Person(plain_name(member), fields={"id": member.details.id})
+        return self.matching(person, member.details.photo_hashes)
+
     def adding(self, members: Iterable[Member]) -> Group:
         entries = {
             self._marks(

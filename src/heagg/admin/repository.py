@@ -53,7 +53,9 @@ class Repository:
 
     def read(self, name: str) -> Group:
         header = self.header(name)
-        return read_group(self.connection.server, self.key, header, self.model(header))
+        group = read_group(self.connection.server, self.key, header, self.model(header))
+        self.connection.history.remember_kept_out(name, group.settings.kept_out)
+        return group
 
     def model(self, header: Header) -> Model:
         return self.connection.models.of(header, self.key.mask_key(header.epoch))
@@ -116,6 +118,7 @@ class Repository:
                 "do it again once the store answers, which is safe either way",
             ) from None
         history.remember(header)
+        history.remember_kept_out(name, group.settings.kept_out)
 
     def directory(self) -> Directory:
         return self._signed_directory()[0]

@@ -2,14 +2,16 @@
 
 from collections.abc import Iterable
 from contextlib import nullcontext
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from math import inf
 from pathlib import Path
 
 import msgspec
 
 from heagg.admin.backup import open_backup
+from heagg.admin.drafts import rearranged
 from heagg.admin.group import Group, read_group
+from heagg.admin.kept_out import KeptOut, with_kept_out
 from heagg.admin.repository import Repository
 from heagg.admin.tokens import Tokens
 from heagg.client.home import PathLike
@@ -23,7 +25,7 @@ from heagg.errors import (
     RollbackError,
 )
 from heagg.people import clean_names, name_key
-from heagg.protocol.directory import Directory
+from heagg.protocol.directory import Directory, TerminalEntry
 from heagg.protocol.lineage import Seen, start_chain
 from heagg.protocol.terminal import open_header
 
@@ -34,6 +36,7 @@ class Restored:
 
     `returning` were removed since the backup and `lost` joined; None where that is unknown.
     `undone` describes the other changes since then that bear on who gets in.
+    `kept_out` stay removed, since this machine saw their removal and the store has lost it.
     `revoked` names the terminals and tokens that a rollback may have brought back.
     """
 
@@ -41,8 +44,9 @@ class Restored:
     members: int
     returning: list[str] | None
     lost: list[str] | None
-    undone: list[str] = field(default_factory=list)
-    revoked: list[str] = field(default_factory=list)
+    undone: list[str]
+    kept_out: list[str]
+    revoked: list[str]
 
 
 def restore(
@@ -63,24 +67,23 @@ def restore(
     tokens = Tokens(connection)
     doubtful = tokens.others() if is_rolled_back else tokens.revived()
     revoked = [*(f"terminal {name}" for name in dropped), *(f"token {name}" for name in doubtful)]
-    plans = [_compare(name, group, current.get(name), revoked) for name, group in saved.items()]
+    drafts = {name: _draft(repository, name, saved[name], current.get(name)) for name in saved}
+    plans = [
+        _compare(name, saved[name], drafts[name], current.get(name), revoked) for name in saved
+    ]
     if not force:
-        _refuse_undoing(plans, directory, revoked)
+        unsure = directory or repository.open_directory(signed if is_rolled_back else b"")
+        _refuse_undoing(plans, unsure.terminals, revoked)
 
     # In this order, so that a restore that is cut short still finds the rollback when repeated.
     for name in doubtful:
         tokens.revoke(name)
     if directory:
         repository.publish(directory, signed)
-    for name, group in saved.items():
+    for name, draft in drafts.items():
         # Not retried after a conflict: the removals above were judged against this version.
-        if live := current.get(name):
-            kept_out = group.settings.kept_out | live.settings.kept_out
-            settings = msgspec.structs.replace(group.settings, kept_out=kept_out)
-            draft = replace(group, settings=settings, stored=live.stored)
-            repository.write(name, draft, live.version, None)
-        else:
-            repository.write(name, group, versions.get(name, 0), None, overrule=True)
+        replaces = draft.version if name in current else versions.get(name, 0)
+        repository.write(name, draft, replaces, None, overrule=name not in current)
     return plans
 
 
@@ -112,13 +115,40 @@ def _current(repository: Repository, name: str) -> Group | Exception:
         return error
 
 
-def _compare(name: str, saved: Group, current: Group | None, revoked: list[str]) -> Restored:
+def _draft(repository: Repository, name: str, saved: Group, current: Group | None) -> Group:
+    """Give the saved group, which also keeps out of lists whoever was erased since.
+
+    Its members among those come back only over a readable group, where a refusal names them.
+    """
+    history, own = repository.connection.history, saved.settings.kept_out
+    if current:
+        later = current.settings.kept_out - own
+    else:
+        is_up_to_date = saved.stored and history.seen(name).leads_to(saved.stored)
+        later = frozenset() if is_up_to_date else history.kept_out(name) - own
+    kept_out = KeptOut(repository.key, with_kept_out(saved, later))
+    if current:
+        later = later.difference(*map(kept_out.matching_member, saved.members))
+        return replace(with_kept_out(saved, own | later), stored=current.stored)
+    draft = with_kept_out(saved, own | later)
+    staying = [member for member in saved.members if not kept_out.matching_member(member)]
+    return draft if staying == saved.members else rearranged(draft, staying, saved)
+
+
+def _compare(
+    name: str, saved: Group, draft: Group, current: Group | None, revoked: list[str]
+) -> Restored:
     if current is None:  # another administrator may have made changes that this one never saw
-        return Restored(name, len(saved.members), None, None, [], revoked)
-    then, now = ({name_key(m.name): m.name for m in each.members} for each in (saved, current))
-    returning = sorted(then[key] for key in then.keys() - now.keys())
-    lost = sorted(now[key] for key in now.keys() - then.keys())
-    return Restored(name, len(then), returning, lost, _other_changes(saved, current), revoked)
+        return Restored(name, len(draft.members), None, None, [], _absent(saved, draft), revoked)
+    returning, lost = _absent(saved, current), _absent(current, saved)
+    undone = _other_changes(saved, current)
+    return Restored(name, len(draft.members), returning, lost, undone, [], revoked)
+
+
+def _absent(group: Group, other: Group) -> list[str]:
+    """Name the members of a group who are not in another."""
+    present = {name_key(member.name) for member in other.members}
+    return sorted(member.name for member in group.members if name_key(member.name) not in present)
 
 
 def _other_changes(saved: Group, current: Group) -> list[str]:
@@ -126,33 +156,38 @@ def _other_changes(saved: Group, current: Group) -> list[str]:
     earlier, changes = {name_key(member.name): member for member in saved.members}, []
     for member in current.members:
         old = earlier.get(name_key(member.name), member)
+        kept = member.with_details(since=old.details.since, photo_hashes=old.details.photo_hashes)
         if old.descriptors.tobytes() != member.descriptors.tobytes():
             changes.append(f"the change of {member.name}'s photos")
-        if old.details.schedule != member.details.schedule:
-            changes.append(f"the change of {member.name}'s dates or hours")
+        elif old.details != kept.details:
+            changes.append(f"the change of {member.name}'s dates, hours or other details")
     then, now = saved.settings, current.settings
     is_undone = {
         "the lower --far": then.far > now.far,
         "the shorter --valid-days": (then.valid_seconds or inf) > (now.valid_seconds or inf),
+        "the change of time zone": then.time_zone not in ("", now.time_zone),
         "masking": saved.protection == "none" != current.protection,
         "the change of model": saved.model.data != current.model.data,
     }
     return changes + [change for change, holds in is_undone.items() if holds]
 
 
-def _refuse_undoing(plans: list[Restored], directory: Directory | None, revoked: list[str]) -> None:
+def _refuse_undoing(
+    plans: list[Restored], terminals: tuple[TerminalEntry, ...], revoked: list[str]
+) -> None:
     risks = []
     for plan in plans:
         if plan.returning is None:
             risks.append(f"{plan.group!r}: who was removed since this backup cannot be known")
         elif plan.returning:
             risks.append(f"{plan.group!r}: this would let back in {', '.join(plan.returning)}")
+        if plan.kept_out:
+            risks.append(f"{plan.group!r}: these stay removed: {', '.join(plan.kept_out)}")
         if plan.lost:
             risks.append(f"{plan.group!r}: this would drop {', '.join(plan.lost)}")
         if plan.undone:
             risks.append(f"{plan.group!r}: this would undo {', '.join(plan.undone)}")
-    if directory and directory.terminals:
-        names = ", ".join(entry.name for entry in directory.terminals)
+    if names := ", ".join(entry.name for entry in terminals):
         risks.append(f"these terminals come back, even if revoked from another machine: {names}")
     if revoked:
         risks.append(f"the store was rolled back, so this would revoke: {', '.join(revoked)}")

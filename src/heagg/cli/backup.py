@@ -45,8 +45,9 @@ def restore(
         lines += (f"{each.group}: back in: {name}" for name in each.returning or ())
         lines += (f"{each.group}: dropped: {name}" for name in each.lost or ())
         lines += (f"{each.group}: undone: {change}" for change in each.undone)
+        lines += (f"{each.group}: stays removed: {name}" for name in each.kept_out)
         if each.returning is None:
-            lines.append(f"{each.group}: anyone removed since the backup is back in")
+            lines.append(f"{each.group}: anyone else who was removed since is back in")
     lines += (f"revoked: {each}" for each in restored[0].revoked)
     report(as_json, [asdict(each) for each in restored], *lines)
 

@@ -1,7 +1,10 @@
 """Fetching a group's header, and refusing one that is forged or has been rolled back."""
 
+from collections.abc import Iterable
+from contextlib import suppress
+
 from heagg.client.connection import Connection
-from heagg.errors import no_such_group, rolled_back
+from heagg.errors import AccessError, NotFoundError, no_such_group, rolled_back
 from heagg.protocol.header import Header
 from heagg.protocol.lineage import Seen
 from heagg.protocol.terminal import open_header
@@ -22,3 +25,16 @@ def current_header(
     if (Seen.of(header).origin, header.version) != (seen.origin, seen.version):
         connection.history.remember(header)
     return header
+
+
+def remember_deletions(connection: Connection, groups: Iterable[str]) -> None:
+    """Have a door note which of these groups are gone, so that no snapshot brings one back.
+
+    An administrator's machine must go on expecting them, in case the server only hides them.
+    """
+    for group in groups if connection.home.terminal_file() else ():
+        with suppress(AccessError):
+            try:
+                connection.server.header(group)
+            except NotFoundError:
+                connection.history.remember_deleted(group)

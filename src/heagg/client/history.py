@@ -3,17 +3,21 @@
 import logging
 import threading
 from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
 from typing import Literal
 
 import msgspec
 from msgspec.structs import replace
 
 from heagg.client.home import Home
-from heagg.errors import InputError
+from heagg.errors import InputError, ProtocolError
 from heagg.files import write_atomically
-from heagg.protocol.encoding import Record
+from heagg.protocol.encoding import Record, digest, pack, unpack
 from heagg.protocol.header import Header
 from heagg.protocol.lineage import Seen
+
+type KeptOutEntries = frozenset[frozenset[bytes]]
 
 
 class _Contents(Record, frozen=True):
@@ -64,6 +68,17 @@ class VersionHistory:
         contents = self._read()
         return contents.groups.keys() - contents.deleted
 
+    def kept_out(self, group: str) -> KeptOutEntries:
+        """Give the keyed hashes of those whom a group kept out when this machine last read it."""
+        with suppress(OSError, ProtocolError):
+            return unpack(frozenset[frozenset[bytes]], self._kept_out_file(group).read_bytes(), "")
+        return frozenset()
+
+    def remember_kept_out(self, group: str, entries: KeptOutEntries) -> None:
+        if entries != self.kept_out(group):
+            with suppress(OSError):  # a restore then says only that it cannot know
+                write_atomically(self._kept_out_file(group), pack(entries))
+
     def remember(self, header: Header) -> None:
         self._change(lambda old: old.advanced({header.name: Seen.of(header)}))
 
@@ -73,8 +88,8 @@ class VersionHistory:
         self._change(lambda old: old.advanced(later))
 
     def remember_deleted(self, group: str) -> None:
-        if (seen := self.seen(group)).version:
-            past = {group: seen._replace(version=seen.version + 1)}
+        if group in self.live_groups():
+            past = {group: (seen := self.seen(group))._replace(version=seen.version + 1)}
             self._change(lambda old: replace(old.advanced(past), deleted=old.deleted | {group}))
 
     def remember_directory(self, signed: bytes) -> None:
@@ -82,6 +97,9 @@ class VersionHistory:
 
     def remember_revoked(self, token_hash: bytes) -> None:
         self._change(lambda old: replace(old, revoked_tokens=old.revoked_tokens | {token_hash}))
+
+    def _kept_out_file(self, group: str) -> Path:
+        return self._home.path / f"kept-out-{digest(group.encode()).hex()[:32]}"
 
     def _change(self, change: Callable[[_Contents], _Contents]) -> None:
         with self._lock:

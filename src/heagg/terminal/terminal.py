@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING
 
 from heagg.client.configuration import connect
 from heagg.client.connection import Connection
+from heagg.client.headers import remember_deletions
 from heagg.client.home import SYNTHESIS_FILE, Home, PathLike, load_key_file
 from heagg.client.keyring import Passphrase
 from heagg.codes import Model
-from heagg.errors import ConflictError, InputError, PhotoError
+from heagg.errors import ConflictError, InputError, NotFoundError, PhotoError
 from heagg.faces import Source, is_descriptor, map_photos
 from heagg.he import SCHEMES
 from heagg.people import clean_name, clean_names
@@ -177,6 +178,9 @@ class Terminal:
                 for batch in self._groups.batches(waiting):
                     decisions |= {each.group: each for each in self._ask(batch, visit, scheme)}
                 break
+            except NotFoundError:
+                remember_deletions(self._connection, names)
+                raise
             except ConflictError as conflict:
                 if attempt == _ATTEMPTS or (attempt > 1 and time.monotonic() > deadline):
                     raise
