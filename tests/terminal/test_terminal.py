@@ -1,4 +1,5 @@
 import multiprocessing
+import shutil
 import time
 import zlib
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
@@ -7,11 +8,12 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from heagg import Terminal
+from heagg import Admin, Terminal
 from heagg.admin.repository import Repository
 from heagg.client.configuration import connect
 from heagg.client.connection import Connection
 from heagg.client.home import Home
+from heagg.client.locations import LocalStore
 from heagg.codes import encode
 from heagg.errors import CheckError, ConflictError, HeaggError, InputError, ProtocolError
 from heagg.he.linear.key import fresh_key
@@ -39,6 +41,14 @@ def middle(lab, home):
 
 def through(server, home):
     return Terminal(Connection.to(server, Home(home)))
+
+
+def colleague(home):
+    """An administrator of the same store, whose changes this home hears of only from the store."""
+    other = home.with_name("colleague")
+    other.mkdir()
+    shutil.copy(home / "admin.key", other)
+    return Admin(Connection(Home(other), LocalStore(home / "heagg.db")))
 
 
 def forging(service, place, flip):
@@ -70,14 +80,14 @@ def test_members_are_accepted_and_strangers_are_not(terminal, lab, people):
     assert not any(terminal.verify(lab, people[n, 3]) for n in range(10, 40))
 
 
-def test_a_query_is_sent_once_or_twice_after_a_change(middle, home, admin, lab, people):
+def test_a_query_is_sent_once_or_twice_after_a_change(middle, home, lab, people):
     terminal, sent = through(middle, home), []
     terminal.prepare(lab)
     middle.header = middle.blob = None
     middle.query = lambda request: sent.append(request) or middle.service.query(request)
     assert terminal.verify(lab, people[0, 0]).bytes["up"] == len(sent[0])
     assert len(sent) == 1
-    admin.remove(lab, "member-0000")
+    colleague(home).remove(lab, "member-0000")
     del middle.blob  # for the changed block's hints
     decision = terminal.verify(lab, people[0, 0])
     assert (decision.accepted, len(sent)) == (False, 3)
@@ -185,7 +195,7 @@ def test_one_terminal_serves_threads_and_processes(terminal, lab, people, how):
         assert [decision.inner_product for decision in decisions] == expected
 
 
-def test_a_key_made_ahead_serves_the_next_query_alone(terminal, admin, lab, people, monkeypatch):
+def test_a_key_made_ahead_serves_the_next_query_alone(terminal, home, lab, people, monkeypatch):
     made = []
     monkeypatch.setattr(
         "heagg.he.linear.terminal.fresh_key",
@@ -198,6 +208,6 @@ def test_a_key_made_ahead_serves_the_next_query_alone(terminal, admin, lab, peop
     assert len(made) == 1
 
     terminal.prepare_key(lab)
-    admin.remove(lab, "member-0000")
+    colleague(home).remove(lab, "member-0000")
     assert not terminal.verify(lab, people[0, 0])
     assert len(made) == 2  # the query that is sent again has a key of its own
