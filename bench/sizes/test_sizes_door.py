@@ -131,12 +131,12 @@ def test_sizes_console(benchmark, size, call, enter, portraits, tmp_path):
         link = call("`heagg console`, to start", described, started, enter, "console")
         call("Console, open and list", described, listing, link)
         call("Console, search", described, search)
-        call("Console, enrol one photo", described, enrol, newcomer, 1, "Added newcomer.")
-        tab.click("#members button")
+        call("Console, enrol one photo", described, enrol, newcomer, 1, "added newcomer.")
+        tab.click("#members .remove")
         call("Console, remove one", described, remove)
         tab.select_option("#group", "")
         tab.fill("#new-group", "new")
-        call("Console, enrol a folder", f"{photos} photos", enrol, folder, photos, "Added 0")
+        call("Console, enrol a folder", f"{photos} photos", enrol, folder, photos, "added 0")
         assert len(Admin.open().members("new")) == photos
 
     benchmark.pedantic(session)

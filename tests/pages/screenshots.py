@@ -59,11 +59,11 @@ def console(browser, out, size, viewport, folder):
     with served(console_page(admin)) as site, browser.tab(site.link, viewport=viewport) as tab:
         drop(tab, folder / "Mary Somerville.npy", folder / "visitor.jpg")
         tab.click("#enrol-files")
-        expect(tab.locator("#skip-bad")).to_be_visible()
+        expect(tab.locator("#actions button")).to_be_visible()
         tab.click("#start-camera")
         tab.wait_for_timeout(1000)
         tab.screenshot(path=out / f"{size}-console.png", full_page=True)
-        tab.click("#skip-bad")
+        tab.click("#actions button")
         tab.click("#stop-camera")
         tab.emulate_media(color_scheme="dark")
         tab.get_by_label("Remove <script>").click()

@@ -31,7 +31,7 @@ def test_from_the_consoles_camera_to_a_lock_and_through_an_outage(browser, enter
     console.click("#start-camera")
     console.get_by_label("Name", exact=True).fill("<script>")
     console.keyboard.press("Enter")
-    expect(console.locator("#notice")).to_contain_text("Added <script>.")
+    expect(console.locator("#notice")).to_contain_text("lab: added <script>.")
     console.click("#stop-camera")
 
     site.door("front", "lab")

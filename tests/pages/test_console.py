@@ -1,6 +1,9 @@
 import json
 import threading
 import unicodedata
+from base64 import b64encode
+from contextlib import closing
+from datetime import date
 from pathlib import Path
 
 import numpy as np
@@ -15,8 +18,10 @@ from heagg.pages.console import console_page
 from tests.door.scenes import encoded, scene, served
 from tests.faces.test_formats import png
 from tests.pages.browser import drop
+from tests.people.test_exports import as_workbook
+from tests.service.harness.middleman import Middleman
 from tests.service.harness.processes import PATIENCE
-from tests.service.harness.sites import heagg
+from tests.service.harness.sites import Site, heagg
 
 
 @pytest.fixture
@@ -43,6 +48,15 @@ def press(tab, button):
     tab.click(button)
     expect(tab.locator("#choose-files")).to_be_enabled()
     return tab.inner_text("#notice-title"), tab.locator("#notice li").all_text_contents()
+
+
+def action(label):
+    return f"#actions button:has-text('{label}')"
+
+
+def shown(tab):
+    expect(tab.locator("#choose-files")).to_be_enabled()
+    return tab.locator("#members bdi").all_text_contents()
 
 
 def enrol(tab, *names):
@@ -126,16 +140,17 @@ def test_a_dropped_folder_gives_what_the_command_line_gives(tab, ada, stranger):
     with Path("staff/bytes.jpg").open("wb") as file:
         file.truncate(MAX_BYTES + 1)
 
-    expected = json.loads(command_line("staff", "--skip-bad").stdout)
-    assert len(expected["skipped"]) == len(bad) + 1
+    refusals = command_line("staff").stderr
     title, lines = enrol(tab, "staff")
-    assert (title, lines) == ("Nothing was enrolled.", expected["skipped"])
-    assert not Admin.open().groups()
+    assert title == "Nothing was enrolled in lab." and not Admin.open().groups()
+    assert all(line in refusals for line in lines[:-1]) and "--" not in lines[-1]
+    assert "more than one person" in refusals and "seem to be one person" in refusals
 
-    _, lines = press(tab, "#skip-bad")
-    warnings = [line.removeprefix("Warning: ") for line in lines if line.startswith("Warning")]
-    assert warnings == expected["warnings"]
-    assert "more than one person" in warnings[0] and "seem to be one person" in warnings[-1]
+    twins = [f"--vouch={Path(name).parts[0].rpartition('.')[0] or 'two people'}" for name in good]
+    expected = json.loads(command_line("staff", "--skip-bad", *twins).stdout)
+    assert len(expected["skipped"]) == len(bad) + 1
+    assert press(tab, action("twins"))[1][:-1] == expected["skipped"]
+    press(tab, action("Skip these"))
     names = assert_same_rosters()
     assert len(names) == len(good) - 1
     assert sorted(tab.locator("#members bdi").all_text_contents()) == names
@@ -152,7 +167,7 @@ def test_photos_are_described_side_by_side(tab, people, monkeypatch):
         return describe(describer, photo)
 
     monkeypatch.setattr(Describer, "describe", in_company)
-    assert enrol(tab, "a.npy", "b.npy")[0] == "Added a, b."
+    assert enrol(tab, "a.npy", "b.npy")[0] == "lab: added a, b."
 
 
 def test_lists_and_loose_files_give_what_the_command_line_gives(tab, people):
@@ -163,11 +178,11 @@ def test_lists_and_loose_files_give_what_the_command_line_gives(tab, people):
     write({"far.csv": f"name,photo\nc,{Path('c.npy').absolute()}".encode()})
 
     command_line("staff.CSV")
-    assert enrol(tab, "staff.CSV", "photos")[0] == "Added Zoë, Hopper; G."
-    assert enrol(tab, "photos", "staff.CSV")[0] == "No member changed."
+    assert enrol(tab, "staff.CSV", "photos")[0] == "lab: added Zoë, Hopper; G."
+    assert enrol(tab, "photos", "staff.CSV")[0] == "lab: no member changed."
     command_line("c.npy")
     tab.set_input_files("#files", ["c.npy", "Thumbs.db"])
-    assert press(tab, "#enrol-files")[0] == "Added c."
+    assert press(tab, "#enrol-files")[0] == "lab: added c."
     assert assert_same_rosters() == ["Hopper; G", "Zoë", "c"]
 
     _, (cause, hint) = enrol(tab, "old.csv", "c.npy")
@@ -176,17 +191,17 @@ def test_lists_and_loose_files_give_what_the_command_line_gives(tab, people):
     assert "does not exist among the dropped files" in enrol(tab, "far.csv")[1][0]
 
 
-def test_a_chosen_folder_replaces_photos_and_a_clash_of_paths_is_refused(tab, people):
+def test_a_chosen_folder_replaces_photos_and_a_second_drop_replaces_the_first(tab, people):
     write({"a/c.npy": people[0, 0], "b/c.npy": people[1, 0].astype(np.float64)})
     enrol(tab, "a")
     tab.set_input_files("#folder", "b")
     tab.check("#replace")
-    assert press(tab, "#enrol-files")[0] == "Updated c."
+    assert press(tab, "#enrol-files")[0] == "lab: updated c."
     assert Admin.open().members("lab") == {"c": 1}
     drop(tab, Path("a/c.npy").absolute())
     expect(tab.locator("#enrol-files")).to_be_visible()  # a drop during a job is ignored
     drop(tab, Path("b/c.npy").absolute())
-    expect(tab.locator("#notice")).to_contain_text("two different files are named c.npy")
+    expect(tab.locator("#notice")).to_contain_text("Replaced the c.npy that you chose before")
 
 
 def test_members_are_listed_as_text_found_and_removed(tab, people):
@@ -218,5 +233,139 @@ def test_a_denied_camera_and_no_face_enrol_nobody(tab, browser):
     tab.click("#start-camera")
     tab.fill("#name", "nobody")
     title, lines = press(tab, "#sitting .primary")
-    assert title == "Nothing was enrolled." and "no face found" in lines[0]
+    assert title == "Nothing was enrolled in lab." and "no face found" in lines[0]
     assert not Admin.open().groups()
+
+
+def test_a_list_in_a_dropped_folder_is_used_and_shown_first(tab, people):
+    write({f"hr/photos/{number}.npy": people[number, 0] for number in range(5)})
+    rows = [["ID", "Name", "Status", "End Date", "Photo"]]
+    rows += [[1, "Jo", "Active", "2060-01-31", "photos/1.npy"]]
+    rows += [[2, "Jo", "Active", None, b64encode(Path("hr/photos/2.npy").read_bytes()).decode()]]
+    rows += [[3, "Al", "Terminated", None, "photos/3.npy"]]
+    write({"hr/staff.xlsx": as_workbook(rows)})
+    drop(tab, Path("hr").absolute())
+    expect(tab.locator("#listed .quiet")).to_have_text(
+        ["1 photo, until 2060-01-31", "1 photo", "not let in, as Status is 'Terminated'"]
+    )
+    assert tab.inner_text("#unused").endswith("hr/photos/0.npy, hr/photos/2.npy, hr/photos/4.npy")
+    assert press(tab, "#enrol-files")[0] == "lab: added Jo (1), Jo (2)."
+    assert Admin.open().roster("lab")[0].until == date(2060, 1, 31)
+
+    tab.get_by_label("Remove Jo (1)").click()
+    press(tab, "#remove")
+    assert enrol(tab, "hr")[0] == "lab: no member changed."
+    assert press(tab, action("Let Jo (1) back into lab"))[0] == "lab: added Jo (1)."
+
+
+def test_one_person_s_folder_can_be_read_as_one_member_and_mended(tab, people):
+    write({f"Ada/{number}.npy": people[0, number] for number in range(3)} | {"Ada/x.jpg": b""})
+    drop(tab, Path("Ada").absolute())
+    expect(tab.locator("#listed bdi")).to_have_text(["0", "1", "2", "x"])
+    tab.check("#one-person")
+    expect(tab.locator("#listed bdi")).to_have_text(["Ada"])
+    assert "Ada/x.jpg is empty" in press(tab, "#enrol-files")[1][0]
+    Path("Ada/x.jpg").unlink()
+    write({"Ada/0.npy": people[0, 3].astype(np.float64)})
+    assert enrol(tab, "Ada")[0] == "lab: added Ada."
+    assert Admin.open().members("lab") == {"Ada": 3}
+
+
+def test_the_page_keeps_to_the_chosen_group(tab, people):
+    write({"a.npy": people[0, 0], "bad.jpg": b""})
+    Admin.open().enroll("first", {"Zed": people[1, 0]})
+    enrol(tab, "a.npy")
+    tab.reload()
+    expect(tab.locator("#count")).to_have_text("1 member in lab")
+    tab.get_by_label("Remove a").click()
+    expect(tab.locator("#removal h2")).to_have_text("Remove a from lab?")
+    tab.keyboard.press("Escape")
+
+    assert enrol(tab, "a.npy", "bad.jpg")[0] == "Nothing was enrolled in lab."
+    tab.select_option("#group", "")
+    expect(tab.locator("#count")).to_have_text("New group")
+    assert tab.is_hidden("#notice") and tab.input_value("#new-group") == ""
+    assert press(tab, "#enrol-files")[1][0] == "The new group has no name."
+    tab.fill("#new-group", "LAB")
+    assert tab.is_hidden("#notice")
+    tab.keyboard.press("Enter")
+    expect(tab.locator("#count")).to_have_text("1 member in lab")
+
+
+def test_names_are_found_however_they_are_spelt(tab, people):
+    Admin.open().enroll("lab", {"Kofi_Annan": people[0, 0], "Sean O’Brien": people[1, 0]})
+    tab.reload()
+    for typed, found in {"Kofi Annan": "Kofi_Annan", "O'Brien, sean": "Sean O’Brien"}.items():
+        tab.fill("#search", typed)
+        expect(tab.locator("#members bdi")).to_have_text([found])
+
+
+def test_dates_and_hours_are_set_on_the_page(tab, people):
+    write({"a.npy": people[0, 0]})
+    tab.fill("#until", "2060-01-31")
+    enrol(tab, "a.npy")
+    expect(tab.locator("#members .quiet")).to_have_text("1 photo, until 2060-01-31")
+    assert tab.input_value("#until") == ""
+    for hours, outcome in {
+        "9-5": "The dates and hours of a in lab were not changed.",
+        "weekdays 8-18": "a may come into lab until 2060-01-31 on Mon-Fri 08:00-18:00.",
+    }.items():
+        tab.get_by_label("Hours a").click()
+        tab.fill("#limits [name=hours]", hours)
+        assert press(tab, "#limits .primary")[0] == outcome
+    assert Admin.open().roster("lab")[0].hours == "Mon-Fri 08:00-18:00"
+
+
+def test_a_removal_says_that_the_face_is_still_in(tab, people):
+    Admin.open().enroll("lab", {"Tom_Cruise": people[0, 0]})
+    Admin.open().enroll("office", {"Tom Cruise": people[0, 1]})
+    tab.reload()
+    tab.get_by_label("Remove Tom_Cruise").click()
+    tab.check("#everywhere")
+    title, lines = press(tab, "#remove")
+    assert title == "Removed Tom_Cruise from lab, but their face is still in."
+    assert lines[0].endswith("'office', as Tom Cruise")
+
+
+def test_a_server_that_stops_after_its_commit(browser, enter, tmp_path, people):
+    site = enter(closing(Site(tmp_path, tmp_path / "heagg.db"))).open()
+    for group in ("a", "lab", "z"):
+        site.admin.enroll(group, {"Ada": people[0, 0], "Bob": people[1, 0]})
+    middleman, commits_left = enter(closing(Middleman(site.url))), [0]
+
+    def behave(exchange):
+        if site.server.process.poll() is None:
+            reply = exchange.forward()
+            commits_left[0] -= exchange.command == "PUT"
+            if exchange.command == "PUT" and commits_left[0] == 0:
+                return site.server.kill()
+            exchange.reply(*reply)
+        return None
+
+    middleman.behave = behave
+    tab = enter(
+        browser.tab(enter(served(console_page(site.another_admin(url=middleman.url)))).link)
+    )
+    tab.select_option("#group", "lab")
+    write({tmp_path / "Cy.npy": people[2, 0]})
+    commits_left[0] = 1
+    title, lines = enrol(tab, tmp_path / "Cy.npy")
+    assert title == "No answer came while enrolling 1 member in lab."
+    assert lines[0].startswith("it is not known whether the group 'lab' was changed")
+    assert tab.inner_text("#count") == "Members of lab" and not shown(tab)
+    site.server.start()
+    expect(tab.locator("#count")).to_have_text("3 members in lab")
+    expect(tab.locator("#notice")).to_contain_text("lab has 1 of those 1.")
+
+    commits_left[0] = 2
+    tab.get_by_label("Remove Ada").click()
+    tab.check("#everywhere")
+    assert [line.partition(":")[0] for line in press(tab, "#remove")[1][:3]] == [
+        "the group 'a' was changed",
+        "it is not known whether the group 'lab' was changed",
+        "the group 'z' was not changed",
+    ]
+    site.server.start()
+    expect(tab.locator("#notice")).to_contain_text("Ada is no longer in lab.")
+    assert press(tab, action("Try again"))[0] == "Removed Ada from z."
+    assert shown(tab) == ["Bob", "Cy"]

@@ -55,8 +55,8 @@ def test_bad_requests_get_clear_refusals(lab, pages, enter):
     for path, body in [
         ("members", b"["),
         ("members", b'{"group": ""}'),
-        ("listing", b'{"sizes": {}, "lists": {}}'),
-        ("enrol", b'{"group": "lab", "people": [["a", [[1]]]], "replace": false}'),
+        ("listing", b'{"sizes": {"a.csv": 0}, "lists": {}}'),
+        ("enrol", b'{"group": "lab", "who": "a", "photos": {"1": [1]}, "replace": false}'),
     ]:
         answer = ask(console, f"/api/{path}", body)
         assert answer.status == 400 and answer.json()["error"]

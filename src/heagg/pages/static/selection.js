@@ -1,43 +1,43 @@
 // The files and folders chosen so far, by their paths. A folder's entry is null.
 
-import { call } from "./api.js";
+const LIST_BYTES = 2 ** 26; // in base64, the lists must fit into one request
 
-const LIST_BYTES = 2 ** 27 + 1; // enough to show that a list is past its limit
+const top = (path) => path.split("/")[0];
 
+// Each way of adding gives the names of the files and folders that it has replaced.
 export class Selection extends Map {
   addFiles(files) {
-    const picked = [...files].map((file) => [file.webkitRelativePath || file.name, file]);
-    this.#add(picked);
+    return this.#add([...files].map((file) => [file.webkitRelativePath || file.name, file]));
   }
 
   async addDropped(items) {
     const entries = items.map((item) => item.webkitGetAsEntry()); // they vanish at the first await
     const found = [];
     for (const entry of entries) await walk(entry, entry.name, found);
-    this.#add(found);
+    return this.#add(found);
   }
 
-  // A path chosen twice may be two people's photos, so neither silently stands for the other.
+  // A folder that is chosen again has been mended, so nothing of its earlier state is kept.
   #add(found) {
-    const all = new Map(this);
-    for (const [path, file] of found) {
-      const known = all.get(path);
-      if (known && (known.size !== file?.size || known.lastModified !== file.lastModified)) {
-        throw new Error(`two different files are named ${path}; enrol them one after the other`);
-      }
-      all.set(path, file);
+    if (new Map(found).size < found.length) {
+      throw new Error("two of these have the same name; enrol them one after the other");
     }
-    for (const [path, file] of all) this.set(path, file);
+    const replaced = new Set(found.map(([path]) => top(path))).intersection(new Set(this.keys().map(top)));
+    for (const path of this.keys()) if (replaced.has(top(path))) this.delete(path);
+    for (const [path, file] of found) this.set(path, file);
+    return [...replaced];
   }
 
-  // Who is in it, by the rules of `heagg enroll`.
-  async members() {
+  // What heagg needs to tell who is in it: each file's size, and the contents of the lists.
+  async outline() {
     const sizes = Object.fromEntries([...this].map(([path, file]) => [path, file?.size ?? null]));
     const lists = {};
     for (const [path, file] of this) {
-      if (file && /^[^/]*\.[ct]sv$/i.test(path)) lists[path] = await base64(file.slice(0, LIST_BYTES));
+      if (!(file && /^([^/]*\/)?[^/]*\.([ct]sv|xlsx)$/i.test(path))) continue;
+      if (file.size > LIST_BYTES) throw new Error(`${path} is over 64 MiB, the console's limit for a list`);
+      lists[path] = await base64(file);
     }
-    return call("listing", { sizes, lists });
+    return { sizes, lists };
   }
 }
 
