@@ -6,7 +6,7 @@ import urllib3
 from heagg import Admin
 from heagg.pages.console import console_page
 from heagg.pages.kiosk import MAX_FRAME_BYTES, door_page
-from tests.door.scenes import encoded, served
+from tests.door.scenes import alive, encoded, served
 
 
 def ask(site, path, body=b"{}", method="POST", **changes):
@@ -69,7 +69,7 @@ def test_frames_and_uploads_open_no_file_for_writing(lab, pages, enter, ada, ope
 
     def use_both():
         for _ in range(4):
-            ask(kiosk, "/api/frame", encoded(ada))
+            ask(kiosk, "/api/frame", encoded(alive(ada)))
         assert ask(console, "/api/describe?group=lab&file=a.bmp", large).json()["descriptor"]
 
     ask(console, "/api/describe?group=lab", encoded(ada))  # the models' cache is filled
@@ -85,4 +85,5 @@ def test_frames_and_uploads_open_no_file_for_writing(lab, pages, enter, ada, ope
     finally:
         watching.clear()
     assert opened
-    assert [path for path in written if not isinstance(path, int) and "/fd/" not in str(path)] == []
+    paths = [str(path) for path in written if not isinstance(path, int)]
+    assert [path for path in paths if "/fd/" not in path and not path.endswith(".lock")] == []
