@@ -12,16 +12,6 @@ from tests.service.harness.processes import ServerProcess
 
 PAGE = "docs/server.md"
 
-# These need root, systemd or a container runtime. test_references.py checks what they start.
-NOT_RUN = [
-    "python3 -m venv /opt/heagg",
-    "useradd --system heagg",
-    "sudo -u heagg",
-    "docker build",
-    "docker run",
-    "docker exec",
-]
-
 
 def shell(machine, script):
     path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
@@ -63,5 +53,4 @@ def test_from_an_empty_server_to_a_working_door(faces, tmp_path, monkeypatch):
 
 
 def test_no_other_example_goes_unrun():
-    lines = "".join(blocks(PAGE, "sh")[3:] + blocks(PAGE, "python", "console")).splitlines()
-    assert all(line.startswith(start) for line, start in zip(lines, NOT_RUN, strict=True))
+    assert blocks(PAGE, "sh")[3:] + blocks(PAGE, "python", "console") == []
