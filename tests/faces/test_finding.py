@@ -6,8 +6,7 @@ from PIL import ExifTags, Image, ImageFilter
 
 from heagg.errors import PhotoError
 from heagg.faces import Describer
-from heagg.faces.detection.search import find_faces
-from heagg.faces.photo import Photo, open_photo
+from heagg.faces.photo import Photo
 from heagg.people import list_photos
 
 HEAD = (50, 35, 200, 215)
@@ -25,9 +24,19 @@ def scene(size, *placed):
 def test_every_sample_passes_and_agrees_with_the_reference_descriptors(faces, lfw):
     reference = dict(zip(lfw["photo"], lfw["descriptors"], strict=True))
     photos = list_photos([faces])
-    for photo, descriptor in zip(photos, Describer().describe_all(photos), strict=True):
-        assert isinstance(descriptor, np.ndarray), descriptor
-        assert descriptor @ reference[photo.stem] > 0.99 * np.linalg.norm(descriptor), photo
+    found = np.array(Describer().describe_all(photos), np.float32)
+    found /= np.linalg.norm(found, axis=1, keepdims=True)
+    expected = np.array([reference[photo.stem] for photo in photos], np.float32)
+    # The reference was made from one look with no levelling, as the first release's rosters were.
+    cosines = (found * expected).sum(axis=1)
+    assert np.median(cosines) > 0.97
+    assert cosines.min() > 0.7
+    person = np.array([photo.stem[:-5] for photo in photos])
+    same = (person[:, None] == person) & ~np.eye(len(photos), dtype=bool)
+    genuine = [
+        (a @ b.T)[same].mean() for a, b in [(expected, expected), (expected, found), (found, found)]
+    ]
+    assert genuine == sorted(genuine)
 
 
 @pytest.mark.parametrize("side", [125, 250, 700, 1500, 3000])
@@ -63,10 +72,28 @@ def test_a_turned_photo_without_exif_is_set_upright(portrait, likeness, angle):
     assert likeness(portrait.crop((0, 0, 220, 250)).rotate(angle, expand=True)) > 0.95
 
 
-def test_a_large_unclear_face_does_not_turn_an_upright_photo_over(portrait, other):
-    unclear = other.rotate(180).filter(ImageFilter.GaussianBlur(2))
-    with open_photo(scene((640, 400), (portrait, 230, 0, 80), (unclear, 400, 240, 0))) as photo:
-        assert find_faces(photo).turns == 0
+@pytest.mark.parametrize("angle", range(15, 360, 15))
+def test_a_head_at_any_roll_is_levelled(portrait, likeness, angle):
+    assert likeness(portrait.rotate(angle, Image.Resampling.BICUBIC)) > 0.88
+
+
+@pytest.mark.parametrize("angle", [90, 180, 240])
+@pytest.mark.parametrize("side", [110, 250])
+def test_a_small_turned_face_is_found_in_a_wide_frame(portrait, likeness, angle, side):
+    assert likeness(scene((1920, 1080), (portrait.rotate(angle), side, 1200, 300))) > 0.8
+
+
+@pytest.mark.parametrize("angle", [50, 90, 135, 270])
+def test_the_choice_of_face_does_not_depend_on_the_roll(portrait, other, likeness, refusal, angle):
+    alone = scene((700, 700), (portrait, 350, 50, 175), (other, 170, 430, 265))
+    assert likeness(alone.rotate(angle)) > 0.8
+    pair = scene((700, 700), (portrait, 250, 100, 225), (other, 250, 350, 225))
+    assert "two faces" in refusal(pair.rotate(angle))
+
+
+def test_each_face_has_its_own_roll(portrait, other, likeness):
+    photo = scene((640, 400), (other, 200, 0, 80), (portrait.rotate(180), 400, 240, 0))
+    assert likeness(photo) > 0.85
 
 
 def test_the_callers_image_is_left_as_it_was(portrait, likeness, tmp_path):

@@ -1,12 +1,16 @@
 import io
+import itertools
 import struct
+import subprocess
+import sys
 import zlib
 
 import numpy as np
 import pytest
 from PIL import ExifTags, Image, ImageCms
 
-from heagg.faces.photo import MAX_BYTES, open_photo
+from heagg.faces.formats import MAX_BYTES
+from heagg.faces.photo import open_photo
 
 Turn = Image.Transpose
 # What a camera stores for each EXIF orientation, given the upright picture.
@@ -86,6 +90,13 @@ def png(width, height, depth, rows):
     return b"\x89PNG\r\n\x1a\n" + chunk(head) + chunk(pixels) + chunk(b"IEND")
 
 
+def blank_webp(side):
+    """A sound lossless WebP of one colour, which takes a few bytes at any size."""
+    data = bytearray(saved(Image.new("RGB", (8, 8)), "WEBP", lossless=True))
+    data[21:25] = (side - 1 | side - 1 << 14).to_bytes(4, "little")
+    return bytes(data)
+
+
 def test_sixteen_bit_colour_is_scaled(portrait):
     deep = (np.asarray(portrait, np.uint16) * 257).astype(">u2")
     assert pixel_error(png(*portrait.size, 16, deep), portrait) == 0
@@ -125,16 +136,41 @@ def test_a_truncated_file_is_named(portrait, refusal, tmp_path, kind):
         (b"", "is empty"),
         (b"<html>", "is not an image"),
         (b"%!PS-Adobe-3.0 EPSF-3.0\n%%BoundingBox: 0 0 9 9\n", "is not an image"),
-        (png(16_000, 16_000, 8, []), "is past the limit of 250 megapixels"),
+        (png(12_000, 12_000, 8, []), "is past the limit of 125 megapixels for PNG"),
+        (blank_webp(15_800), "is past the limit of 65 megapixels for WEBP"),
+        (b"\0\0\0\x14ftypqt  \0\0\0\0", "is a video"),
+        (b"BEGIN:VCARD\r\nVERSION:3.0", "is a vCard"),
+        (b"\0\0\0\x18ftypcrx \0\0\0\1", "is a camera's RAW file"),
+        (b"FUJIFILMCCD-RAW 0201", "is a camera's RAW file"),
         (png(100_000, 100_000, 8, []), "is past the limit of 250 megapixels"),
         (saved(Image.new("F", (99, 99)), "TIFF"), "has floating-point"),
     ],
-    ids=range(6),
+    ids=itertools.count(),
 )
 @pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
 def test_an_unusable_file_is_named_with_its_cause(refusal, tmp_path, content, cause):
     (tmp_path / "a.jpg").write_bytes(content)
     assert refusal(tmp_path / "a.jpg").startswith(f"{tmp_path / 'a.jpg'} {cause}")
+
+
+@pytest.mark.parametrize("tags", [{254: 1}, {50706: b"\1\4\0\0"}], ids=["NEF", "DNG"])
+def test_the_thumbnail_of_a_raw_file_is_not_taken_for_the_photo(portrait, refusal, tags):
+    assert "is a camera's RAW file" in refusal(saved(portrait, "TIFF", tiffinfo=tags))
+
+
+SHORT_OF_MEMORY = """
+import resource, sys, psutil
+from heagg.faces.photo import Photo
+resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + 40_000_000,) * 2)
+Photo(open(sys.argv[1], "rb"))
+"""
+
+
+def test_a_sound_jpeg_that_runs_out_of_memory_is_not_called_damaged(tmp_path):
+    Image.new("L", (7000, 7000)).save(tmp_path / "a.jpg", progressive=True)
+    command = [sys.executable, "-c", SHORT_OF_MEMORY, tmp_path / "a.jpg"]
+    ended = subprocess.run(command, capture_output=True, text=True)
+    assert ended.stderr.endswith("does not fit in memory\n")
 
 
 def test_a_file_past_the_limit_of_bytes_is_refused(refusal, tmp_path):
@@ -148,6 +184,7 @@ def test_a_file_past_the_limit_of_bytes_is_refused(refusal, tmp_path):
     [
         ("missing.jpg", "missing.jpg does not exist"),
         ("a\0b.jpg", "not a possible file name"),
+        ("https://example.com/ada.jpg", "is a web address"),
         (".", "cannot be read"),
         (np.zeros((99, 99, 3)), "not H×W×3 uint8"),
         (np.zeros((0, 99, 3), np.uint8), "is empty"),

@@ -73,18 +73,18 @@ def test_a_changed_file_is_refused(tmp_path, monkeypatch):
         read_model(YUNET)
 
 
-def test_a_file_is_downloaded_once(cache, monkeypatch):
+def test_a_file_is_downloaded_once_from_a_fixed_revision_with_no_token(cache, monkeypatch):
     asked = []
 
-    def download(repository, name, local_dir):
-        asked.append(repository)
+    def download(repository, name, *, revision, token, local_dir):
+        asked.append((repository, revision, token))
         local_dir.mkdir()
         shutil.copy(MODELS / name, local_dir)
 
     monkeypatch.delenv("HEAGG_MODELS")
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
     assert read_model(YUNET) == read_model(YUNET) == (MODELS / YUNET.name).read_bytes()
-    assert asked == ["opencv/face_detection_yunet"]
+    assert asked == [("opencv/face_detection_yunet", YUNET.revision, False)]
 
 
 def test_being_offline_says_which_files_to_put_where(cache, monkeypatch):

@@ -13,7 +13,7 @@ from playwright.sync_api import expect
 
 from heagg import Admin
 from heagg.faces import Describer
-from heagg.faces.photo import MAX_BYTES
+from heagg.faces.formats import MAX_BYTES
 from heagg.pages.console import console_page
 from tests.door.scenes import encoded, scene, served
 from tests.faces.test_formats import png

@@ -3,6 +3,7 @@
 import io
 import math
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO, Any
@@ -10,18 +11,10 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, UnidentifiedImageError
-from pillow_heif import register_heif_opener
 
 from heagg.faces.colour import to_8_bits, to_srgb
+from heagg.faces.formats import MOST_BYTES_A_PIXEL, SMALLER, check_length, check_pixels, open_image
 from heagg.faces.unusable import UnusablePhoto
-
-MAX_PIXELS = 250_000_000
-MAX_BYTES = 256 * 2**20
-FORMATS = ("JPEG", "PNG", "HEIF", "WEBP", "AVIF", "TIFF", "BMP", "GIF", "PPM")
-
-register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
-if Image.MAX_IMAGE_PIXELS:  # Pillow's own limit is below what a 200-megapixel phone saves
-    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
 
 # For each EXIF orientation: how to turn it upright, and whether that reverses the stored x and y.
 _TURNS = {
@@ -34,10 +27,10 @@ _TURNS = {
     8: (Image.Transpose.ROTATE_90, (True, False)),
 }
 _SIDEWAYS = (5, 6, 7, 8)
-# A second decoding costs nearly as much as the first, so the first has enough pixels on its long
-# side for most faces, and a view may enlarge them a little.
-_FIRST_DECODE, _MOST_ENLARGING = 960, 1.4
-_SMALLER = "save a smaller copy"
+_ADDRESS = re.compile(r"https?:[/\\]", re.IGNORECASE)
+# A second decoding costs nearly as much as the first, so the first has enough pixels for most
+# faces: half the long side, within these bounds. A view may enlarge them a little.
+_FIRST_DECODE, _MOST_ENLARGING = (960, 2000), 1.4
 
 
 class Photo:
@@ -47,15 +40,19 @@ class Photo:
         self._source = source
         with _refusing_damage():
             image = self._open()
-            self._decode(image, _FIRST_DECODE / max(image.size))
+            longest = max(image.size)
+            self._decode(image, float(np.clip(longest // 2, *_FIRST_DECODE)) / longest)
             self._orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
         self._profile = image.info.get("icc_profile")
         self._axes = [1, 0] if self._orientation in _SIDEWAYS else [0, 1]
         self.size = self._stored_size[self._axes]
         self.corners = np.array([(0, 0), self.size], np.float64)
 
-    def view(self, corners: NDArray[Any], scale: float) -> Image.Image:
-        """Give the part between two corners, which lie inside the photo, resized by `scale`."""
+    def view(self, corners: NDArray[Any], scale: float, *, rough: bool = False) -> Image.Image:
+        """Give the part between two corners, which lie inside the photo, resized by `scale`.
+
+        A `rough` view is shrunk by averaging blocks, which is quicker and good enough to search.
+        """
         if self._reduction > 1 and scale * self._reduction > _MOST_ENLARGING:
             with _refusing_damage():
                 self._decode(self._open(), scale / _MOST_ENLARGING)
@@ -66,27 +63,27 @@ class Photo:
         left, top, right, bottom = stored.ravel() / self._reduction
         kernel = Image.Resampling.BILINEAR if 2 * width < right - left else Image.Resampling.BICUBIC
         box = left, top, right, bottom
-        image = self._pixels.resize((width, height), kernel, box, reducing_gap=1.5)
+        image = self._pixels.resize((width, height), kernel, box, 1 if rough else 1.5)
         return to_srgb(image if turn is None else image.transpose(turn), self._profile)
 
     def _open(self) -> Image.Image:
-        image = self._source
-        if not isinstance(image, Image.Image):
-            image = Image.open(image, formats=FORMATS)
-        if math.prod(image.size) > MAX_PIXELS:
-            raise Image.DecompressionBombError
-        if not math.prod(image.size):
-            raise UnusablePhoto("is empty")
+        image = self._source if isinstance(self._source, Image.Image) else open_image(self._source)
+        check_pixels(image)
         return image
 
     def _decode(self, image: Image.Image, scale: float) -> None:
         full, self._reduction = image.size, 1
         # JPEG can decode straight to a half, a quarter or an eighth. A caller's image is left be.
         if image is not self._source and image.format in ("JPEG", "MPO"):
-            wanted = math.ceil(full[0] * scale), math.ceil(full[1] * scale)
+            wanted = max(1, int(full[0] * scale)), max(1, int(full[1] * scale))
             if draft := image.draft(None, wanted):
                 self._reduction = round(full[0] / draft[1][2])
-        image.load()
+        try:
+            image.load()
+        except Exception:
+            # Decoders report a lack of memory as damage. This raises MemoryError if it was one.
+            np.empty(math.prod(full) * MOST_BYTES_A_PIXEL, np.uint8)
+            raise
         self._stored_size = np.array(full if self._reduction > 1 else image.size)
         self._pixels = to_8_bits(image)
 
@@ -102,10 +99,12 @@ def open_photo(source: object) -> Iterator[Photo]:
     if isinstance(source, Image.Image):
         yield Photo(source)
     elif isinstance(source, bytes):
-        _check_length(len(source))
+        check_length(len(source))
         yield Photo(io.BytesIO(source))
     elif isinstance(source, str | os.PathLike):
-        _check_length(os.stat(source).st_size)  # noqa: PTH116
+        if _ADDRESS.match(os.fspath(source)):
+            raise UnusablePhoto("is a web address, and nothing is fetched", "download the photo")
+        check_length(os.stat(source).st_size)  # noqa: PTH116
         with open(source, "rb") as file:  # noqa: PTH123
             yield Photo(file)
     else:
@@ -114,29 +113,18 @@ def open_photo(source: object) -> Iterator[Photo]:
         )
 
 
-def _check_length(length: int) -> None:
-    if not length:
-        raise UnusablePhoto("is empty")
-    if length > MAX_BYTES:
-        raise UnusablePhoto(f"is larger than the limit of {MAX_BYTES >> 20} MiB", _SMALLER)
-
-
 @contextmanager
 def _refusing_damage() -> Iterator[None]:
     try:
         yield
     except UnusablePhoto:
         raise
-    except Image.DecompressionBombError:
-        raise UnusablePhoto(
-            f"is past the limit of {MAX_PIXELS // 10**6} megapixels", _SMALLER
-        ) from None
     except UnidentifiedImageError:
         raise UnusablePhoto(
             "is not an image, or is too damaged to read",
             "use JPEG, PNG, HEIC, WebP, AVIF, TIFF or BMP",
         ) from None
     except MemoryError:
-        raise UnusablePhoto("does not fit in memory", _SMALLER) from None
+        raise UnusablePhoto("does not fit in memory", SMALLER) from None
     except Exception as error:  # each decoder has its own errors
         raise UnusablePhoto(f"is truncated or damaged ({str(error).strip()})") from None

@@ -18,7 +18,7 @@ from heagg.admin.removal import StillInError
 from heagg.errors import HeaggError, InputError, PhotoError, UnknownOutcomeError
 from heagg.faces import Describer
 from heagg.faces.describer import HeldFile
-from heagg.faces.photo import MAX_BYTES
+from heagg.faces.formats import MAX_BYTES
 from heagg.pages.dropped import Drop, Dropped
 from heagg.pages.site import Call, Page
 from heagg.people import Person, clean_name

@@ -7,7 +7,7 @@ from datetime import date
 from pathlib import Path
 
 from heagg.errors import InputError
-from heagg.faces.photo import MAX_BYTES
+from heagg.faces.formats import MAX_BYTES
 from heagg.people import Person, list_people
 from heagg.people.hours import format_hours
 from heagg.people.listing import is_list, is_litter, one_person

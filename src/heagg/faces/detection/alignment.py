@@ -21,17 +21,37 @@ def align(
 
     What lies outside the image is black, unless `repeat_edge`.
     """
-    slope, offset = np.polyfit(landmarks @ [1, 1j], _TEMPLATE * size / TEMPLATE_SIZE, 1)
-    step = 1 / slope
-    # Landmarks count from the centre of the first pixel, and Pillow from its corner.
-    start = (-0.5 - 0.5j - offset) * step + 0.5 + 0.5j
-
-    reach = (start + step * size * np.array([0, 1, 1j, 1 + 1j])).view(np.float64).reshape(4, 2)
-    if repeat_edge and (overhang := max(-reach.min(), (reach - image.size).max())) > 0:
-        margin = min(math.ceil(overhang), max(image.size))
+    start, step = _placement(landmarks, size)
+    if repeat_edge and (margin := min(overhang(image, landmarks), max(image.size))):
         image = Image.fromarray(np.pad(np.asarray(image), [(margin,), (margin,), (0,)], "edge"))
         start += margin * (1 + 1j)
+    return np.array(warp(image, size, start, step))
 
+
+def overhang(image: Image.Image, landmarks: Points) -> int:
+    """How far the aligned crop reaches past the image, in pixels."""
+    start, step = _placement(landmarks, TEMPLATE_SIZE)
+    corners = start + step * TEMPLATE_SIZE * np.array([0, 1, 1j, 1 + 1j])
+    reach = corners.view(np.float64).reshape(4, 2)
+    return math.ceil(max(0, -reach.min(), (reach - image.size).max()))
+
+
+def warp(image: Image.Image, size: int, start: complex, step: complex) -> Image.Image:
+    """Give the square whose point z shows the image's point `start + step * z`."""
     matrix = (step.real, -step.imag, start.real, step.imag, step.real, start.imag)
-    warp = image.transform((size, size), Image.Transform.AFFINE, matrix, Image.Resampling.BILINEAR)
-    return np.array(warp)
+    return image.transform((size, size), Image.Transform.AFFINE, matrix, Image.Resampling.BILINEAR)
+
+
+def roll_of(landmarks: Points) -> float:
+    """The angle by which landmarks are turned to the right of the template, in degrees."""
+    return float(np.angle(_placement(landmarks, TEMPLATE_SIZE)[1], deg=True))
+
+
+def _placement(landmarks: Points, size: int) -> tuple[complex, complex]:
+    """The start and step of the warp that best lays the landmarks on the template."""
+    points, template = landmarks @ [1, 1j], _TEMPLATE * size / TEMPLATE_SIZE
+    centred = points - points.mean()
+    step = np.vdot(centred, centred) / np.vdot(centred, template)
+    # Landmarks count from the centre of the first pixel, and Pillow from its corner.
+    half = 0.5 + 0.5j
+    return points.mean() + half - (template.mean() + half) * step, step

@@ -11,7 +11,7 @@ from heagg.faces.photo import Photo
 _FINEST_SAMPLED = 1080  # pixels on a side: a webcam's frame is sampled as it is
 
 
-def boxed(photo: Photo, face: Face, turns: int, framing: Framing) -> NDArray[np.uint8]:
+def boxed(photo: Photo, face: Face, framing: Framing) -> NDArray[np.uint8]:
     """Crop around a face's box.
 
     The box is shrunk and moved into the photo, as padding would look like a print's edge.
@@ -26,4 +26,4 @@ def boxed(photo: Photo, face: Face, turns: int, framing: Framing) -> NDArray[np.
         view = view.resize(size, bilinear)
     else:
         view = view.transform(size, Image.Transform.EXTENT, (0, 0, *view.size), bilinear)
-    return np.array(view.rotate(90 * turns))
+    return np.array(view.rotate(90 * face.quarter_turns))

@@ -8,10 +8,11 @@ from numpy.typing import NDArray
 from PIL.Image import Image
 
 from heagg.faces.detection import quality
-from heagg.faces.detection.alignment import TEMPLATE_SIZE, align
+from heagg.faces.detection.alignment import TEMPLATE_SIZE, align, overhang
 from heagg.faces.detection.boxes import boxed
 from heagg.faces.detection.detector import Face, Points
-from heagg.faces.detection.search import Sighting, find_faces, look_closer, surroundings
+from heagg.faces.detection.levelling import level
+from heagg.faces.detection.search import find_faces
 from heagg.faces.framing import Framing
 from heagg.faces.photo import Photo, open_photo
 from heagg.faces.unusable import UnusablePhoto
@@ -25,25 +26,26 @@ _MOST_SHRINKING = 1.4  # what the bilinear warp can do without aliasing
 def framed_face(source: object, framings: Sequence[Framing]) -> list[NDArray[np.uint8]]:
     """Find the face once, and give a crop of it for each framing."""
     with open_photo(source) as photo:
-        sighting = find_faces(photo)
-        if not sighting.faces:
+        faces, scale = find_faces(photo)
+        if not faces:
             raise _no_face(photo)
-        subject = _subject(photo, sighting)
-        face = look_closer(photo, subject, sighting) or subject
+        face = level(photo, _subject(photo, faces), scale)
         quality.check_size(face.size)
         head = cache(lambda size: _head(photo, face, max(size, TEMPLATE_SIZE)))
+        aligned = cache(lambda size: align(*head(size), size))
         # A black border would pass for sharp detail, but a repeated edge makes strangers alike.
-        look = align(*head(framings[0].size), TEMPLATE_SIZE, repeat_edge=True)
+        if overhang(*head(TEMPLATE_SIZE)):
+            look = align(*head(TEMPLATE_SIZE), TEMPLATE_SIZE, repeat_edge=True)
+        else:
+            look = aligned(TEMPLATE_SIZE)
         quality.check_look(look, face.confidence)
         return [
-            align(*head(framing.size), framing.size)
-            if framing.crop == "aligned"
-            else boxed(photo, face, sighting.turns, framing)
+            aligned(framing.size) if framing.crop == "aligned" else boxed(photo, face, framing)
             for framing in framings
         ]
 
 
-def _subject(photo: Photo, sighting: Sighting) -> Face:
+def _subject(photo: Photo, faces: list[Face]) -> Face:
     """Choose the dominant face. A bystander must never open the door, so doubt is a refusal."""
 
     def visible(face: Face) -> float:
@@ -53,7 +55,7 @@ def _subject(photo: Photo, sighting: Sighting) -> Face:
         clearance = min(*face.corners[0], *(photo.size - face.corners[1])) / face.size
         return visible(face) * float(np.interp(clearance, *_WEIGHT_BY_CLEARANCE))
 
-    subject, *others = sorted(sighting.faces, key=prominence, reverse=True)
+    subject, *others = sorted(faces, key=prominence, reverse=True)
     for other in others:
         if prominence(other) > _COMPARABLE * prominence(subject) or visible(other) > subject.size:
             raise UnusablePhoto(
@@ -64,7 +66,7 @@ def _subject(photo: Photo, sighting: Sighting) -> Face:
 
 def _head(photo: Photo, face: Face, size: int) -> tuple[Image, Points]:
     """The part around the face, at about the resolution of `size`, and the landmarks in it."""
-    corners = surroundings(photo, face)
+    corners = face.surroundings(photo.size)
     view = photo.view(corners, 1 if face.size <= _MOST_SHRINKING * size else size / face.size)
     return view, (face.landmarks - corners[0]) * view.size / (corners[1] - corners[0])
 

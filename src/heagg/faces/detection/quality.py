@@ -1,8 +1,11 @@
 """Refusing faces too poor to judge: their descriptors drift together, and match strangers'."""
 
+from functools import cache
+
 import numpy as np
 from numpy.typing import NDArray
 
+from heagg.faces.detection.alignment import TEMPLATE_SIZE
 from heagg.faces.unusable import UnusablePhoto
 
 # docs/photos.md says how these were chosen.
@@ -13,7 +16,6 @@ MIN_CERTAINTY = 0.8
 
 _EYES_TO_MOUTH = np.s_[32:104, 28:84]
 _PADDED = 128
-_SQUARED_FREQUENCY = np.fft.fftfreq(_PADDED)[:, None] ** 2 + np.fft.rfftfreq(_PADDED) ** 2
 
 
 def check_size(size: float) -> None:
@@ -27,7 +29,7 @@ def check_size(size: float) -> None:
 
 def check_look(aligned: NDArray[np.uint8], certainty: float) -> None:
     """Judge a face on the 112×112 template, given the detector's confidence in it."""
-    grey = (aligned * (0.299, 0.587, 0.114)).sum(axis=2)
+    grey = aligned @ np.array([0.299, 0.587, 0.114])
     if (grey[_EYES_TO_MOUTH] < MIN_BRIGHTNESS).mean() > 0.95:
         raise UnusablePhoto(
             "shows a face too dark to judge", "add light in front of the face", "too dark"
@@ -46,9 +48,14 @@ def check_look(aligned: NDArray[np.uint8], certainty: float) -> None:
 
 def _sharpness(grey: NDArray[np.float64]) -> float:
     """Fine detail over coarse detail, a ratio that exposure and skin tone do not scale."""
-    spectrum = np.fft.rfft2(np.pad(grey, (0, _PADDED - len(grey)), "symmetric"))
-    fine, medium, coarse = (
-        np.fft.irfft2(spectrum * np.exp(-2 * (np.pi * sigma) ** 2 * _SQUARED_FREQUENCY))
-        for sigma in (1, 2, 6)
-    )
-    return float((fine - medium)[_EYES_TO_MOUTH].std() / (medium - coarse)[_EYES_TO_MOUTH].std())
+    rows, columns = _EYES_TO_MOUTH
+    fine, medium, coarse = (blur[rows] @ grey @ blur[columns].T for blur in map(_blur, (1, 2, 6)))
+    return float((fine - medium).std() / (medium - coarse).std())
+
+
+@cache
+def _blur(sigma: float) -> NDArray[np.float64]:
+    """The matrix of a Gaussian blur along one side of the template."""
+    padded = np.pad(np.eye(TEMPLATE_SIZE), [(0, _PADDED - TEMPLATE_SIZE), (0, 0)], "symmetric")
+    gain = np.exp(-2 * (np.pi * sigma * np.fft.rfftfreq(_PADDED)[:, None]) ** 2)
+    return np.fft.irfft(np.fft.rfft(padded, axis=0) * gain, axis=0)

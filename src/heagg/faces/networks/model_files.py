@@ -14,22 +14,25 @@ from heagg.files import write_atomically
 
 @dataclass(frozen=True)
 class ModelFile:
-    """`repository` is a name at the hub, or the URL of a folder."""
+    """`repository` is a name at the hub, with a commit as `revision`, or the URL of a folder."""
 
     repository: str
     name: str
     sha256: str
+    revision: str | None = None
 
 
 YUNET = ModelFile(
     "opencv/face_detection_yunet",
     "face_detection_yunet_2023mar_int8bq.onnx",
     "49f000ec501fef24739071fc7e68267d32209045b6822c0c72dce1da25726f10",
+    revision="3cc26e7f1014a5ee5d74a42acee58bafc9d0a310",
 )
 SFACE = ModelFile(
     "opencv/face_recognition_sface",
     "face_recognition_sface_2021dec_int8bq.onnx",
     DEFAULT_DESCRIPTOR.sha256,
+    revision="3d7082438a6e4551e840c9b2bb60b71e8da4b524",
 )
 
 _MAX_DOWNLOAD_BYTES = 64 * 2**20
@@ -86,7 +89,10 @@ def _download(model: ModelFile, folder: Path) -> None:
             folder.mkdir(parents=True, exist_ok=True)
             write_atomically(folder / model.name, data)
         else:
-            hf_hub_download(model.repository, model.name, local_dir=folder)
+            # The files are public, and the hub refuses a request that carries a stale token.
+            hf_hub_download(
+                model.repository, model.name, revision=model.revision, token=False, local_dir=folder
+            )
     except Exception as error:  # the hub's client and its transports share no base class
         cause = type(error).__name__
         raise ModelError(
