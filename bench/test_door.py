@@ -41,7 +41,7 @@ class Stopwatch(Controller):
 def door(portraits, tmp_path):
     """An installed terminal, with a group of 100 on a server on loopback."""
     with closing(Site(tmp_path, tmp_path / "server.db")) as site:
-        site.open().admin.enroll("lab", {"member": portraits[0], **people(99)})
+        site.open().admin.enroll("lab", {"member": portraits[0], **people(99)}, descriptors="sface")
         terminal, clock = site.door("front", "lab", budget=10**6), VideoClock()
         back_off = BackOff(tmp_path / "rejections", clock)
         yield Door(terminal, ["lab"], back_off, [Stopwatch()], clock=clock, zone=ZONE)
@@ -96,7 +96,7 @@ def test_an_empty_scene(quick, door, tmp_path):
     idle, start = time.process_time() - start, time.process_time()
     for _, frame in read_frames(video, 25):
         with open_photo(frame) as photo:
-            assert not find_faces(photo).faces
+            assert not find_faces(photo)[0]
     finding = time.process_time() - start
     print(f"\nCores: the door {idle / seconds:.3f}, finding faces {finding / seconds:.3f}")
     print(f"{idle / finding:.2f} of it")

@@ -69,7 +69,7 @@ def timed_kiosk(photo, folder):
 
 
 def test_frame_to_decision(benchmark, quick, portraits, tmp_path):
-    Admin.open().enroll("lab", {"member": portraits[0], **people(99)})
+    Admin.open().enroll("lab", {"member": portraits[0], **people(99)}, descriptors="sface")
     photo, terminal, rounds = scene(portraits[0]), Terminal.open(), {"python": [], "kiosk": []}
     frame = encoded(photo)
 

@@ -83,8 +83,8 @@ def test_commands(benchmark, steps, members, portraits, tmp_path):
         return output
 
     def life():
-        step("`enroll`, everyone", "enroll", "lab", folder, *photos)
-        step("`enroll`, one more", "enroll", "lab", newcomer)
+        step("`enroll`, everyone", "enroll", "lab", folder, "--descriptors", "sface", *photos)
+        step("`enroll`, one more", "enroll", "lab", newcomer, "--descriptors", "sface")
         assert "lab" in step("`groups`", "groups")
         assert newcomer.stem in step("`members`", "members", "lab")
         for name, options in ("`verify`", ()), ("`verify --scheme ckks`", ("--scheme", "ckks")):

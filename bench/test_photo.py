@@ -22,7 +22,7 @@ BARE = Path(__file__).parent / "baselines" / "bare.py"
 
 
 def enrol_one_code(photo, model=None):
-    Admin.open().enroll("lab", {"member": photo, **people(3)}, model=model)
+    Admin.open().enroll("lab", {"member": photo, **people(3)}, descriptors="model", model=model)
 
 
 @pytest.mark.parametrize("model", ["4096", "default"])

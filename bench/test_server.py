@@ -28,7 +28,9 @@ ENROL = """
 import time; from bench.harness.groups import people; from heagg import Admin
 everyone, admin = people({0}), Admin.open()
 for each in everyone, people(1, seed=1):
-    start = time.perf_counter(); admin.enroll("all", each); print(time.perf_counter() - start)
+    start = time.perf_counter()
+    admin.enroll("all", each, descriptors="sface")
+    print(time.perf_counter() - start)
 """
 
 
@@ -56,7 +58,7 @@ def open_site(tmp_path):
 
 def loaded(site, members):
     everyone = people(members)
-    site.admin.enroll("all", everyone)
+    site.admin.enroll("all", everyone, descriptors="sface")
     return Load(site, "all", next(iter(everyone.values())))
 
 

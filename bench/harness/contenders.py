@@ -28,7 +28,9 @@ class Task:
     def __init__(self, bits, codes):
         model, members = model_of_width(bits), people(codes)
         for name in ("masked", "none"):
-            Admin.open().enroll(name, members, model=model, members_per_code=1, protection=name)
+            Admin.open().enroll(
+                name, members, descriptors="model", model=model, members_per_code=1, protection=name
+            )
         self._repository = Repository(connect(), None)
         self._descriptor = next(iter(members.values()))
         self._query = model.query(Describer().describe(self._descriptor))

@@ -90,7 +90,7 @@ def test_sizes_of_many_groups(benchmark, size, command, tmp_path):
     count, admin, everyone = scaled(size, 30), Admin.open(), people(8)
     groups, (leaver, face) = f"{count:,} groups of 8", next(iter(everyone.items()))
     for number in range(count):
-        admin.enroll(f"room {number}", everyone)
+        admin.enroll(f"room {number}", everyone, descriptors="sface")
     np.save(visitor := tmp_path / "visitor.npy", face)
 
     def steps():
@@ -109,7 +109,7 @@ def test_sizes_of_many_groups(benchmark, size, command, tmp_path):
 def test_sizes_of_many_terminals(benchmark, size, command, site, tmp_path, monkeypatch):
     count, file = scaled(size, 100), tmp_path / "door.json"
     terminals = f"{count:,} terminals"
-    site.open().admin.enroll("lab", people(100))
+    site.open().admin.enroll("lab", people(100), descriptors="sface")
     repository = Repository(connect(site.home, site.url, site.token), None)
     keys = (TerminalKey(os.urandom(32), repository.key.public).public for _ in range(count - 1))
     entries = (TerminalEntry(key.hex(), key, os.urandom(32), ("lab",), 1) for key in keys)

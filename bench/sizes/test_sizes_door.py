@@ -76,8 +76,8 @@ def attempt(link, frame):
 
 def test_sizes_kiosk(benchmark, size, call, enter, portraits):
     members, side, photo = MEMBERS[size], FRAME_SIDE[size], scene(portraits[0])
-    Admin.open().enroll("lab", {"member": portraits[0], **people(members - 1)})
-    Admin.open().enroll("few", {"member": portraits[0], **people(99)})
+    Admin.open().enroll("lab", {"member": portraits[0], **people(members - 1)}, descriptors="sface")
+    Admin.open().enroll("few", {"member": portraits[0], **people(99)}, descriptors="sface")
 
     def decide(described, name, link, frame):
         attempt(link, frame)
@@ -96,7 +96,7 @@ def test_sizes_kiosk(benchmark, size, call, enter, portraits):
 
 def test_sizes_console(benchmark, size, call, enter, portraits, tmp_path):
     members, photos = MEMBERS[size], DROPPED_PHOTOS[size]
-    Admin.open().enroll("lab", people(members))
+    Admin.open().enroll("lab", people(members), descriptors="sface")
     newcomer = shutil.copy(portraits[0], tmp_path / "newcomer.jpg")
     (folder := tmp_path / "photos").mkdir()
     for number, portrait in zip(range(photos), cycle(portraits)):

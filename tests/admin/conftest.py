@@ -22,5 +22,5 @@ def terminal():
 @pytest.fixture
 def lab(admin, cast):
     """Members 0 to 9."""
-    admin.enroll("lab", cast(range(10)), far=1e-5)
+    admin.enroll("lab", cast(range(10)), descriptors="sface", far=1e-5)
     return "lab"

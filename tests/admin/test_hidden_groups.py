@@ -22,14 +22,14 @@ def admin_without_lab(tmp_path):
         server = Service(database)
         admin = Admin(Connection.to(server, Home(tmp_path / "admin")))
         for group in ("lab", "office"):
-            admin.enroll(group, {"ada": ADA, "grace": GRACE}, far=1e-5)
+            admin.enroll(group, {"ada": ADA, "grace": GRACE}, descriptors="sface", far=1e-5)
         server.delete("lab", server.groups()[0].version)
         yield admin
 
 
 def test_a_join_does_not_make_it_anew_with_default_settings(admin_without_lab):
     with pytest.raises(ProtocolError, match="does not show 'lab'"):
-        admin_without_lab.enroll("lab", {"ada": ADA})
+        admin_without_lab.enroll("lab", {"ada": ADA}, descriptors="sface")
 
 
 def test_a_leaver_is_removed_elsewhere_and_the_gap_is_reported(admin_without_lab):
@@ -44,4 +44,4 @@ def test_deleting_a_group_makes_the_machine_stop_expecting_it(admin_without_lab)
         admin.delete("lab")
     assert admin.remove_everywhere("ada") == {"office": ["ada"]}
     admin.delete("office")
-    assert admin.enroll("office", {"ada": ADA}).added == ["ada"]
+    assert admin.enroll("office", {"ada": ADA}, descriptors="sface").added == ["ada"]

@@ -16,9 +16,9 @@ from heagg.errors import InputError
     ],
 )
 def test_a_restore_does_not_quietly_loosen_a_group(admin, cast, tmp_path, before, after, undone):
-    admin.enroll("lab", cast(range(2)), **before)
+    admin.enroll("lab", cast(range(2)), descriptors="sface", **before)
     admin.backup(tmp_path / "saved")
-    admin.enroll("lab", cast(range(2)), **after)
+    admin.enroll("lab", cast(range(2)), descriptors="sface", **after)
     with pytest.raises(InputError, match=f"would undo {undone}$"):
         admin.restore(tmp_path / "saved")
     assert admin.restore(tmp_path / "saved", force=True)[0].undone == [undone]
@@ -26,9 +26,9 @@ def test_a_restore_does_not_quietly_loosen_a_group(admin, cast, tmp_path, before
 
 
 def test_a_restore_does_not_quietly_bring_back_a_replaced_face(admin, terminal, people, tmp_path):
-    admin.enroll("lab", {"ada": people[1, 0]})
+    admin.enroll("lab", {"ada": people[1, 0]}, descriptors="sface")
     admin.backup(tmp_path / "saved")
-    admin.enroll("lab", {"ada": people[0, 0]}, replace=True)
+    admin.enroll("lab", {"ada": people[0, 0]}, descriptors="sface", replace=True)
     with pytest.raises(InputError, match="the change of ada's photos"):
         admin.restore(tmp_path / "saved")
     assert not terminal.verify("lab", people[1, 0])
@@ -46,21 +46,21 @@ def test_look_alikes_cannot_shut_a_working_door(admin, terminal, lab, people):
     shared = people[20, 0] + 1.3 * people[21:29, 0]  # as if from one very poor camera
     alike = {f"alike-{number}": face for number, face in enumerate(shared)}
     with pytest.raises(InputError, match=r"would reject \d+% of members"):
-        admin.enroll(lab, alike, vouch=alike)
+        admin.enroll(lab, alike, descriptors="sface", vouch=alike)
     assert len(admin.members(lab)) == 10
     assert terminal.verify(lab, people[0, 0])
 
 
 @pytest.mark.parametrize("given", ["Ann\u00a0Lee", "\u200eAnn Lee", "Ann  Lee\u200b"])
 def test_a_name_is_what_it_looks_like(admin, people, given):
-    admin.enroll("lab", {given: people[0, 0]})
+    admin.enroll("lab", {given: people[0, 0]}, descriptors="sface")
     assert admin.members("lab") == {"Ann Lee": 1}
     assert admin.remove("lab", "ann lee") == ["Ann Lee"]
 
 
 def test_a_staff_number_must_be_text(admin, people):
     with pytest.raises(InputError, match="a name is text"):
-        admin.enroll("lab", {17: people[0, 0]})
+        admin.enroll("lab", {17: people[0, 0]}, descriptors="sface")
 
 
 def test_one_group_s_name_is_not_a_list_of_letters(terminal, lab, people):

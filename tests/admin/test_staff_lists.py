@@ -38,7 +38,9 @@ def export(tmp_path, people):
 
 @pytest.fixture
 def sync(admin, export):
-    return lambda *rows, **options: admin.enroll("lab", export(*rows), sync=True, **options)
+    return lambda *rows, **options: admin.enroll(
+        "lab", export(*rows), descriptors="sface", sync=True, **options
+    )
 
 
 @pytest.fixture
@@ -89,18 +91,20 @@ def test_members_are_keyed_by_id(admin, sync, inside):
 
 
 def test_a_group_of_plain_names_takes_on_ids(admin, export, people):
-    admin.enroll("lab", {"P1": people[1, 0], "P2": people[2, 0]})
-    result = admin.enroll("lab", export(1, row(2, status="Terminated")))
+    admin.enroll("lab", {"P1": people[1, 0], "P2": people[2, 0]}, descriptors="sface")
+    result = admin.enroll("lab", export(1, row(2, status="Terminated")), descriptors="sface")
     assert (result.added, result.updated, result.removed) == ([], ["P1 (1)"], ["P2"])
 
 
 @pytest.mark.parametrize("is_sync", [False, True])
 def test_whoever_a_row_marks_as_gone_is_not_let_in(admin, export, inside, is_sync):
     gone = row(2, status="Terminated"), row(3, consent="no"), row(4, until="2020-01-31")
-    first = admin.enroll("lab", export(1, *gone), sync=is_sync)
+    first = admin.enroll("lab", export(1, *gone), descriptors="sface", sync=is_sync)
     assert first.added == ["P1 (1)"] and first.left_out["P3 (3)"] == "Consent is 'no'"
-    admin.enroll("lab", export(1, 2, 3, 4), sync=is_sync)
-    assert len(admin.enroll("lab", export(1, *gone), sync=is_sync).removed) == 3
+    admin.enroll("lab", export(1, 2, 3, 4), descriptors="sface", sync=is_sync)
+    assert (
+        len(admin.enroll("lab", export(1, *gone), descriptors="sface", sync=is_sync).removed) == 3
+    )
     assert inside(1, 2, 3, 4) == [1]
 
 
@@ -135,9 +139,12 @@ def test_an_unclear_row_changes_nothing_and_holds_up_no_leaver(sync, inside):
 
 def test_a_person_at_the_keyboard_is_asked(admin, sync, export, monkeypatch):
     sync(*range(10))
-    assert run("enroll", "lab", export(0), "--sync").exit_code == 2
+    assert run("enroll", "lab", export(0), "--descriptors", "sface", "--sync").exit_code == 2
     monkeypatch.setattr("click.testing._NamedTextIOWrapper.isatty", lambda _: True, raising=False)
-    assert run("enroll", "lab", export(0), "--sync", input="y\n").exit_code == 0
+    assert (
+        run("enroll", "lab", export(0), "--descriptors", "sface", "--sync", input="y\n").exit_code
+        == 0
+    )
     assert run("delete", "lab", input="n\n").exit_code == 2
     assert admin.members("lab") == {"P0 (0)": 1}
     assert run("delete", "lab", input="y\n").exit_code == 0 and not admin.groups()
@@ -146,11 +153,14 @@ def test_a_person_at_the_keyboard_is_asked(admin, sync, export, monkeypatch):
 def test_a_newcomer_s_missing_photo_does_not_hold_up_the_leavers(sync, export, inside):
     sync(1, 2, 3)
     tonight = export(1, row(2, status="Terminated"), 4, row(5, photo="missing.npy"))
-    result = run("enroll", "lab", tonight, "--sync")
+    result = run("enroll", "lab", tonight, "--descriptors", "sface", "--sync")
     assert result.exit_code == 2 and "missing.npy does not exist" in result.stderr
     assert "removed: P2 (2)\nremoved: P3 (3)\n" in result.stdout
     assert inside(1, 2, 3, 4) == [1]
-    assert "added: P4 (4)\n" in run("enroll", "lab", tonight, "--sync", "--skip-bad").stdout
+    assert (
+        "added: P4 (4)\n"
+        in run("enroll", "lab", tonight, "--descriptors", "sface", "--sync", "--skip-bad").stdout
+    )
 
 
 def test_a_photo_in_base64_is_the_photo(sync, inside, tmp_path):
@@ -174,8 +184,10 @@ def test_someone_erased_stays_out_until_readmitted(admin, sync, export, inside):
 
 def test_enrolling_an_erased_person_alone_readmits_them(admin, cast, lab):
     admin.remove(lab, "member-0003")
-    assert admin.enroll(lab, cast(range(10))).left_out.keys() == {"member-0003"}
-    assert admin.enroll(lab, cast([3])).added == ["member-0003"]
+    assert admin.enroll(lab, cast(range(10)), descriptors="sface").left_out.keys() == {
+        "member-0003"
+    }
+    assert admin.enroll(lab, cast([3]), descriptors="sface").added == ["member-0003"]
 
 
 def test_terminals_enforce_dates_and_hours_alone(admin, sync, inside, monkeypatch):
@@ -195,14 +207,16 @@ def test_terminals_enforce_dates_and_hours_alone(admin, sync, inside, monkeypatc
 
 
 def test_a_timetable_s_length_does_not_show_its_schedules(admin, people):
-    admin.enroll("a", {"ada": people[0, 0]})
-    admin.enroll("b", {"ada": people[0, 0]}, until="2060-03-02", hours="Mon 8-12")
+    admin.enroll("a", {"ada": people[0, 0]}, descriptors="sface")
+    admin.enroll(
+        "b", {"ada": people[0, 0]}, descriptors="sface", until="2060-03-02", hours="Mon 8-12"
+    )
     plain, limited = (admin._repository.header(name).sealed_timetable for name in "ab")
     assert len(plain) == len(limited) and b"2060" not in limited
 
 
 def test_only_equal_schedules_share_a_code(admin, cast, lab):
-    admin.enroll(lab, cast(range(20, 24)), hours="weekends")
+    admin.enroll(lab, cast(range(20, 24)), descriptors="sface", hours="weekends")
     admin.schedule(lab, ["member-0001", "member-0020"], until="2060-01-01")
     codes = admin._repository.read(lab).layout.codes
     assert all(len({member.details.schedule for member in code}) == 1 for code in codes)
@@ -217,13 +231,16 @@ def test_a_list_without_the_column_keeps_a_member_s_end_date(admin, sync, export
 
 def test_one_contractor_does_not_put_an_expiry_on_everyone(admin, cast, lab, export):
     with pytest.raises(InputError, match="expire for all of its members"):
-        admin.enroll(lab, cast([20]), valid_days=30)
+        admin.enroll(lab, cast([20]), descriptors="sface", valid_days=30)
     assert admin.groups()[0].expires is None
-    assert "The whole group expires" in run("enroll", "new", export(30), "--valid-days", 1).stdout
+    assert (
+        "The whole group expires"
+        in run("enroll", "new", export(30), "--descriptors", "sface", "--valid-days", 1).stdout
+    )
 
 
 def test_an_expired_group_does_not_fail_a_search(admin, terminal, cast, lab, people, monkeypatch):
-    admin.enroll("visitors", cast([0]), valid_days=1)
+    admin.enroll("visitors", cast([0]), descriptors="sface", valid_days=1)
     later = time.time() + 2 * 86_400
     monkeypatch.setattr(time, "time", lambda: later)
     found = terminal.search(people[0, 0])
@@ -234,7 +251,7 @@ def test_an_expired_group_does_not_fail_a_search(admin, terminal, cast, lab, peo
 
 def test_what_is_held_on_a_person_and_the_receipt_for_erasing_it(admin, sync, export):
     sync(row(1, until="2060-01-01"), 2, time_zone="UTC")
-    admin.enroll("office", export(1))
+    admin.enroll("office", export(1), descriptors="sface")
     held = json.loads(run("member", "p1", "--json").stdout)["memberships"]
     assert [(each["group"], each["until"]) for each in held] == [
         ("lab", "2060-01-01"),
@@ -248,8 +265,8 @@ def test_what_is_held_on_a_person_and_the_receipt_for_erasing_it(admin, sync, ex
 
 
 def test_a_removal_fails_while_the_face_is_in_under_another_name(admin, people, cast):
-    admin.enroll("lab", {"Tom_Cruise": people[50, 0], **cast(range(9))})
-    admin.enroll("office", {"Tom Cruise": people[50, 1], **cast(range(9))})
+    admin.enroll("lab", {"Tom_Cruise": people[50, 0], **cast(range(9))}, descriptors="sface")
+    admin.enroll("office", {"Tom Cruise": people[50, 1], **cast(range(9))}, descriptors="sface")
     with pytest.raises(StillInError, match=r"Tom_Cruise is still in 'office', as Tom Cruise$"):
         admin.remove_everywhere("Tom_Cruise")
     assert "Tom_Cruise" not in admin.members("lab")
@@ -271,15 +288,19 @@ def test_confused_photos_are_stopped_before_saving(admin, export, people, lab):
         ({"again": people[1, 3]}, "member-0001 and again seem to be one person"),
     ):
         with pytest.raises(EnrolmentError, match=cause):
-            admin.enroll(lab, given)
+            admin.enroll(lab, given, descriptors="sface")
     assert admin.groups() == before
-    result = admin.enroll(lab, {"again": people[1, 3], "new": people[30, 0]}, skip_bad=True)
+    result = admin.enroll(
+        lab, {"again": people[1, 3], "new": people[30, 0]}, descriptors="sface", skip_bad=True
+    )
     assert result.added == ["new"] and len(result.skipped) == 1
 
 
 def test_twins_are_vouched_for_once(admin, people, lab):
-    assert admin.enroll(lab, {"twin": people[1, 3]}, vouch="twin").added == ["twin"]
-    assert admin.enroll(lab, {"twin": people[1, 2]}).updated == ["twin"]
+    assert admin.enroll(lab, {"twin": people[1, 3]}, descriptors="sface", vouch="twin").added == [
+        "twin"
+    ]
+    assert admin.enroll(lab, {"twin": people[1, 2]}, descriptors="sface").updated == ["twin"]
     with pytest.raises(EnrolmentError):
-        admin.enroll(lab, {"third": people[1, 0]})
+        admin.enroll(lab, {"third": people[1, 0]}, descriptors="sface")
     assert admin.erase("twin").twins == ["the face of twin is still in 'lab', as member-0001"]

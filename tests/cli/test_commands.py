@@ -41,11 +41,11 @@ def staff(tmp_path, people, monkeypatch):
 
 @pytest.fixture
 def lab(staff):
-    assert heagg("enroll", "lab", "staff").exit_code == 0
+    assert heagg("enroll", "lab", "staff", "--descriptors", "sface").exit_code == 0
 
 
 def test_the_life_of_a_group(staff):
-    enrolled = heagg("enroll", "lab", "staff").stdout.splitlines()
+    enrolled = heagg("enroll", "lab", "staff", "--descriptors", "sface").stdout.splitlines()
     assert enrolled[0] == "lab: 3 added; 3 members in 1 code"
     assert "1 stranger in 1,000" in enrolled[1]
     assert heagg("groups").stdout == "lab: 3 members in 1 code\n"
@@ -100,18 +100,22 @@ def test_a_crash_exits_as_an_error_and_not_as_a_rejection(lab, monkeypatch):
 def test_bad_files_are_listed_then_skipped(staff):
     (staff / "empty.npy").touch()
     np.save(staff / "short", np.ones(5))
-    refused = heagg("enroll", "lab", "staff")
+    refused = heagg("enroll", "lab", "staff", "--descriptors", "sface")
     assert refused.exit_code == 2
     assert all(word in refused.stderr for word in ("empty.npy", "short.npy", "--skip-bad"))
     assert heagg("groups").stdout == ""
-    (report,) = lines(heagg("enroll", "lab", "staff", "--skip-bad", "--json"))
+    (report,) = lines(
+        heagg("enroll", "lab", "staff", "--descriptors", "sface", "--skip-bad", "--json")
+    )
     assert (report["members"], len(report["skipped"])) == (3, 2)
 
 
 def test_a_dry_run_shows_each_change(lab, staff):
     shutil.move("stranger.npy", staff)
     (staff / "grace.npy").unlink()
-    shown = heagg("enroll", "lab", "staff", "--sync", "--dry-run").stdout.splitlines()
+    shown = heagg(
+        "enroll", "lab", "staff", "--descriptors", "sface", "--sync", "--dry-run"
+    ).stdout.splitlines()
     assert shown[:2] == ["would be added: stranger", "would be removed: grace"]
     assert "grace" in heagg("members", "lab").stdout
 
@@ -137,7 +141,10 @@ def test_the_demo_leaves_the_home_alone(home, scheme):
     [
         (["--help"], {"numpy", "sqlalchemy", "tenseal"}),
         (["verify", "lab", "ada.npy"], {"torch", "scipy", "alembic", "fastapi", "huggingface_hub"}),
-        (["enroll", "lab", "stranger.npy"], {"torch", "matplotlib", "fastapi"}),
+        (
+            ["enroll", "lab", "stranger.npy", "--descriptors", "sface"],
+            {"torch", "matplotlib", "fastapi"},
+        ),
         (["groups"], {"scipy", "onnxruntime", "PIL", "urllib3"}),
     ],
 )
@@ -160,7 +167,7 @@ def test_real_photos(faces):
 
 def test_a_persian_name_is_printed_as_it_is_spelt(lab):
     shutil.copy("stranger.npy", "علی\u200cرضا.npy")
-    heagg("enroll", "lab", "علی\u200cرضا.npy")
+    heagg("enroll", "lab", "علی\u200cرضا.npy", "--descriptors", "sface")
     assert "علی\u200cرضا\n" in heagg("members", "lab").stdout
 
 

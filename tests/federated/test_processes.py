@@ -128,7 +128,12 @@ def test_all_sites_end_with_one_new_network_that_enrols_and_verifies(run):
     for name, face in zip(("member", "stranger"), faces, strict=True):
         np.save(run.folder / f"{name}.npy", face)
     model = run.folder / "mortal.heagg"
-    assert heagg("enroll", "lab", run.folder / "member.npy", "--model", model).exit_code == 0
+    assert (
+        heagg(
+            "enroll", "lab", run.folder / "member.npy", "--descriptors", "sface", "--model", model
+        ).exit_code
+        == 0
+    )
     assert heagg("verify", "lab", run.folder / "member.npy").exit_code == 0
     assert heagg("verify", "lab", run.folder / "stranger.npy").exit_code == 1
 

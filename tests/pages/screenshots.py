@@ -53,7 +53,7 @@ def kiosk(browser, out, size, viewport):
 
 def console(browser, out, size, viewport, folder):
     admin, faces = Admin.open(folder / size), generate_people(6, 3, np.random.default_rng(0))
-    admin.enroll("Laboratory", dict(zip(NAMES, faces, strict=False)))
+    admin.enroll("Laboratory", dict(zip(NAMES, faces, strict=False)), descriptors="sface")
     np.save(folder / "Mary Somerville.npy", faces[-1, 0])
     drawing().save(folder / "visitor.jpg")
     with served(console_page(admin)) as site, browser.tab(site.link, viewport=viewport) as tab:

@@ -28,7 +28,7 @@ from tests.service.harness.sites import Site, heagg
 def tab(browser, enter, tmp_path, monkeypatch):
     (tmp_path / "files").mkdir()
     monkeypatch.chdir(tmp_path / "files")
-    page = enter(browser.tab(enter(served(console_page(Admin.open()))).link))
+    page = enter(browser.tab(enter(served(console_page(Admin.open(), "sface"))).link))
     page.fill("#new-group", "lab")
     return page
 
@@ -65,7 +65,9 @@ def enrol(tab, *names):
 
 
 def command_line(*words):
-    return heagg("enroll", "lab", "--json", *words, home=Path("../cli").absolute())
+    return heagg(
+        "enroll", "lab", "--json", "--descriptors", "sface", *words, home=Path("../cli").absolute()
+    )
 
 
 def assert_same_rosters():
@@ -207,7 +209,7 @@ def test_a_chosen_folder_replaces_photos_and_a_second_drop_replaces_the_first(ta
 def test_members_are_listed_as_text_found_and_removed(tab, people):
     names = ["<script>", "<img src=x onerror=alert(1)>", "Émilie", "w" * 200]
     for group in ("lab", "office"):
-        Admin.open().enroll(group, dict(zip(names, people, strict=False)))
+        Admin.open().enroll(group, dict(zip(names, people, strict=False)), descriptors="sface")
     tab.reload()
     expect(tab.locator("#members bdi")).to_have_text(list(Admin.open().members("lab")))
     assert tab.evaluate("document.documentElement.scrollWidth <= innerWidth")
@@ -273,7 +275,7 @@ def test_one_person_s_folder_can_be_read_as_one_member_and_mended(tab, people):
 
 def test_the_page_keeps_to_the_chosen_group(tab, people):
     write({"a.npy": people[0, 0], "bad.jpg": b""})
-    Admin.open().enroll("first", {"Zed": people[1, 0]})
+    Admin.open().enroll("first", {"Zed": people[1, 0]}, descriptors="sface")
     enrol(tab, "a.npy")
     tab.reload()
     expect(tab.locator("#count")).to_have_text("1 member in lab")
@@ -293,7 +295,9 @@ def test_the_page_keeps_to_the_chosen_group(tab, people):
 
 
 def test_names_are_found_however_they_are_spelt(tab, people):
-    Admin.open().enroll("lab", {"Kofi_Annan": people[0, 0], "Sean O’Brien": people[1, 0]})
+    Admin.open().enroll(
+        "lab", {"Kofi_Annan": people[0, 0], "Sean O’Brien": people[1, 0]}, descriptors="sface"
+    )
     tab.reload()
     for typed, found in {"Kofi Annan": "Kofi_Annan", "O'Brien, sean": "Sean O’Brien"}.items():
         tab.fill("#search", typed)
@@ -317,8 +321,8 @@ def test_dates_and_hours_are_set_on_the_page(tab, people):
 
 
 def test_a_removal_says_that_the_face_is_still_in(tab, people):
-    Admin.open().enroll("lab", {"Tom_Cruise": people[0, 0]})
-    Admin.open().enroll("office", {"Tom Cruise": people[0, 1]})
+    Admin.open().enroll("lab", {"Tom_Cruise": people[0, 0]}, descriptors="sface")
+    Admin.open().enroll("office", {"Tom Cruise": people[0, 1]}, descriptors="sface")
     tab.reload()
     tab.get_by_label("Remove Tom_Cruise").click()
     tab.check("#everywhere")
@@ -330,7 +334,7 @@ def test_a_removal_says_that_the_face_is_still_in(tab, people):
 def test_a_server_that_stops_after_its_commit(browser, enter, tmp_path, people):
     site = enter(closing(Site(tmp_path, tmp_path / "heagg.db"))).open()
     for group in ("a", "lab", "z"):
-        site.admin.enroll(group, {"Ada": people[0, 0], "Bob": people[1, 0]})
+        site.admin.enroll(group, {"Ada": people[0, 0], "Bob": people[1, 0]}, descriptors="sface")
     middleman, commits_left = enter(closing(Middleman(site.url))), [0]
 
     def behave(exchange):
@@ -344,7 +348,9 @@ def test_a_server_that_stops_after_its_commit(browser, enter, tmp_path, people):
 
     middleman.behave = behave
     tab = enter(
-        browser.tab(enter(served(console_page(site.another_admin(url=middleman.url)))).link)
+        browser.tab(
+            enter(served(console_page(site.another_admin(url=middleman.url), "sface"))).link
+        )
     )
     tab.select_option("#group", "lab")
     write({tmp_path / "Cy.npy": people[2, 0]})

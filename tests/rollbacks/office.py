@@ -26,7 +26,7 @@ class Office:
 
     def __init__(self, folder, doors=("front",)):
         self.folder, self.database, self._numbers = folder, folder / "heagg.db", count()
-        self.admin("a").enroll("lab", people(range(4)), far=1e-5)
+        self.admin("a").enroll("lab", people(range(4)), descriptors="sface", far=1e-5)
         self.service = Service(Database(self.database))
         for door in doors:
             file = folder / f"{door}.json"

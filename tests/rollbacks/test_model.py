@@ -103,7 +103,7 @@ class Walk:
     def enrol(self, admin):
         person = self.random.choice(PEOPLE)
         with self.committing(lambda: {*self.chosen, person}, {person}):
-            self.office.admin(admin).enroll("lab", people([person]), far=1e-5)
+            self.office.admin(admin).enroll("lab", people([person]), descriptors="sface", far=1e-5)
 
     def remove(self, admin):
         person = self.random.choice([*self.chosen] or PEOPLE)
@@ -120,7 +120,9 @@ class Walk:
 
         # Whoever is in the store already is not let in by this.
         with self.committing(members, listed - self.chosen.keys()):
-            self.office.admin(admin).enroll("lab", people(listed), sync=True, far=1e-5)
+            self.office.admin(admin).enroll(
+                "lab", people(listed), descriptors="sface", sync=True, far=1e-5
+            )
 
     def delete(self, admin):
         with self.committing(set, ()):

@@ -49,7 +49,7 @@ def test_a_change_on_top_of_a_snapshot_does_not_let_the_removed_back_in(office):
     assert not running.verify("lab", face(1))
     office.put_back(snapshot)
     refuses(running, 1)
-    office.admin("b").enroll("lab", people([7]))
+    office.admin("b").enroll("lab", people([7]), descriptors="sface")
     refuses(running, 1)
     refuses(office.door(), 1)
     assert "restore --in-place" in doctor(office, "a").output
@@ -82,18 +82,18 @@ def test_whoever_this_machine_saw_removed_stays_out_of_a_restore(office, remover
         office.admin("a").restore(source)
     (restored,) = office.admin("a").restore(source, force=True)
     assert (restored.members, restored.kept_out) == (3, [name(1)])
-    office.admin("b").enroll("lab", people(range(4)), sync=True)
+    office.admin("b").enroll("lab", people(range(4)), descriptors="sface", sync=True)
     assert office.door().verify("lab", face(0))
     assert not office.door().verify("lab", face(1))
 
 
 def test_a_restore_keeps_later_erasures_but_for_those_it_names(office):
     saved, admin = office.backup("a"), office.admin("a")
-    admin.enroll("lab", people([7]))
+    admin.enroll("lab", people([7]), descriptors="sface")
     admin.remove("lab", [name(1), name(7)])
     assert admin.restore(saved, force=True)[0].returning == [name(1)]
     assert admin.member(name(1)).kept_out_of == []
-    admin.enroll("lab", people([0, 1, 2, 3, 7]), sync=True)
+    admin.enroll("lab", people([0, 1, 2, 3, 7]), descriptors="sface", sync=True)
     assert [*admin.members("lab")] == [*people(range(4))]
 
 
@@ -172,7 +172,7 @@ def test_a_token_that_a_snapshot_revives_is_reported_and_revoked(office):
 
 @pytest.mark.parametrize("put", [os.replace, shutil.copyfile], ids=["moved", "copied"])
 def test_a_running_terminal_follows_a_replaced_file(home, tmp_path, put):
-    Admin.open().enroll("lab", people(range(3)), far=1e-5)
+    Admin.open().enroll("lab", people(range(3)), descriptors="sface", far=1e-5)
     running = Terminal.open()
     assert running.verify("lab", face(1))
     put(copy_database(home / "heagg.db", tmp_path / "copy"), home / "heagg.db")
@@ -183,7 +183,7 @@ def test_a_running_terminal_follows_a_replaced_file(home, tmp_path, put):
 
 def test_the_log_of_a_replaced_file_is_not_applied_to_the_new_one(office):
     door, snapshot = office.door(), office.snapshot()
-    office.admin("b").enroll("other", people(range(10, 20)))
+    office.admin("b").enroll("other", people(range(10, 20)), descriptors="sface")
     for number in range(20):  # these stay in the write-ahead log
         office.admin("b").tokens.create(f"{number:0200}")
     office.put_back(snapshot)
@@ -205,16 +205,16 @@ def test_a_deleted_file_is_an_outage(office):
 
 @pytest.mark.parametrize("damage", [lambda path: path.write_bytes(b""), os.unlink])
 def test_an_emptied_database_is_noticed_and_starts_no_new_group(home, tmp_path, damage):
-    Admin.open().enroll("lab", people(range(3)), far=1e-5)
+    Admin.open().enroll("lab", people(range(3)), descriptors="sface", far=1e-5)
     Admin.open().backup(tmp_path / "saved")
     damage(home / "heagg.db")
     report = heagg("doctor")
     assert report.exit_code != 0
     assert "does not show 'lab'" in report.output
     with pytest.raises(ProtocolError, match="does not show 'lab'"):
-        Admin.open().enroll("lab", people([5]))
+        Admin.open().enroll("lab", people([5]), descriptors="sface")
     Admin.open().restore(tmp_path / "saved", force=True)
-    assert Admin.open().enroll("lab", people([5])).far == 1e-5
+    assert Admin.open().enroll("lab", people([5]), descriptors="sface").far == 1e-5
 
 
 def killed_in(step, action):
@@ -255,7 +255,7 @@ def test_a_running_backup_keeps_its_draft(office, monkeypatch):
 def test_a_clock_that_was_a_year_ahead_does_not_outlast_a_restore(office):
     saved, door = office.backup("a"), office.door()
     with clock_moved(YEAR):
-        office.admin("b").enroll("lab", people([7]))
+        office.admin("b").enroll("lab", people([7]), descriptors="sface")
     assert door.verify("lab", face(7))
     ahead = office.snapshot()
     office.lose_database()
@@ -276,7 +276,7 @@ def test_two_branches_are_told_apart_when_both_clocks_are_behind(office):
     assert not office.door().verify("lab", face(1))
     office.put_back(snapshot)
     for newcomer in 7, 8:
-        office.admin("b").enroll("lab", people([newcomer]))
+        office.admin("b").enroll("lab", people([newcomer]), descriptors="sface")
         refuses(office.door(), 1)
 
 

@@ -12,7 +12,7 @@ from tests.service.harness.sites import face, people
 def test_no_way_of_granting_a_marked_model_skips_the_statement(small_site):
     site, admin, shipped = small_site, small_site.admin, Model.default()
     marked = Model.assemble(replace(shipped.network, holds_templates=True), shipped.calibration)
-    admin.enroll("vault", people([1, 2]), model=marked)
+    admin.enroll("vault", people([1, 2]), descriptors="model", model=marked)
     site.door("lobby", "lab")
     for grant in (
         lambda: site.door("inner", "vault"),

@@ -46,9 +46,9 @@ def test_from_an_empty_server_to_a_working_door_over_tls(
     misnamed = office | {"server": server.url.replace("127.0.0.1", "localhost")}
     assert "not trusted" in typed(misnamed, "groups", exits=2)
 
-    typed(office, "enroll lab ada.npy grace.npy --far 1e-5")
-    typed(office, "enroll vault ada.npy --far 1e-5")
-    typed(office, "enroll board grace.npy --far 1e-5")
+    typed(office, "enroll lab ada.npy grace.npy --descriptors sface --far 1e-5")
+    typed(office, "enroll vault ada.npy --descriptors sface --far 1e-5")
+    typed(office, "enroll board grace.npy --descriptors sface --far 1e-5")
     typed(office, "terminal add front lab vault --output front.json")
     assert (tmp_path / "front.json").stat().st_mode & 0o777 == 0o600
     assert "for lab, vault." in typed(door, "terminal install front.json")

@@ -91,7 +91,7 @@ def test_a_kill_inside_a_change_undoes_it_and_keeps_the_one_before(site_and_vict
         assert urllib3.request("GET", f"{site.url}/health").status == 503
     victim.start()
     assert_holds(site, door, [1, 2, 3], and_not=4)
-    site.admin.enroll("lab", people([1, 4]), sync=True)
+    site.admin.enroll("lab", people([1, 4]), descriptors="sface", sync=True)
     assert_holds(site, door, [1, 4], and_not=3)
 
 
@@ -105,7 +105,9 @@ def test_kills_at_random_moments_lose_no_acknowledged_change(site_and_victim):
         """Each change replaces both members, so half of one would show."""
         for next_first in range(first + 2, first + 100, 2):
             try:
-                site.admin.enroll("lab", people([next_first, next_first + 1]), sync=True)
+                site.admin.enroll(
+                    "lab", people([next_first, next_first + 1]), descriptors="sface", sync=True
+                )
             except UnavailableError:
                 return next_first - 2
             acknowledged.set()

@@ -13,7 +13,7 @@ from tests.service.harness.sites import face, name, people
 
 def test_a_shell_without_the_server_s_address_does_not_change_the_old_store(open_site, tmp_path):
     local = Admin.open(tmp_path / "admin")
-    local.enroll("lab", people(range(3)))
+    local.enroll("lab", people(range(3)), descriptors="sface")
     local.backup(tmp_path / "saved")
     site = open_site()
     site.admin.restore(tmp_path / "saved", force=True)
@@ -70,7 +70,7 @@ def test_a_door_is_given_the_certificates_and_not_the_key_beside_them(
     (tmp_path / "both.pem").write_bytes(both.encode(encoding))
     monkeypatch.setenv("HEAGG_CA", str(tmp_path / "both.pem"))
     admin = Admin.open()
-    admin.enroll("lab", people(range(2)))
+    admin.enroll("lab", people(range(2)), descriptors="sface")
     admin.terminals.add("front", "lab", tmp_path / "front.json", server="https://example.org")
     given = json.loads((tmp_path / "front.json").read_text())["server_certificates"]
     assert given == issued.cert_chain_pems[0].bytes().decode()

@@ -48,7 +48,14 @@ def test_two_administrators_lose_none_of_each_other_s_changes(site):
 def test_both_creators_of_one_group_end_up_in_it(site):
     together = before_first("commit", threading.Barrier(2, timeout=PATIENCE).wait)
     with ThreadPoolExecutor(2) as pool:
-        list(pool.map(lambda n: site.admin_through(together).enroll("new", people([n])), [1, 2]))
+        list(
+            pool.map(
+                lambda n: site.admin_through(together).enroll(
+                    "new", people([n]), descriptors="sface"
+                ),
+                [1, 2],
+            )
+        )
     assert list(site.admin.members("new")) == [name(1), name(2)]
 
 
@@ -80,7 +87,9 @@ def test_a_join_does_not_undo_a_leave_or_a_revocation_made_during_it(site, momen
         site.admin.remove(moment, name(1))
         site.admin.terminals.revoke(f"{moment}-door")
 
-    site.admin_through(before_first(moment, meanwhile)).enroll(moment, people([3]))
+    site.admin_through(before_first(moment, meanwhile)).enroll(
+        moment, people([3]), descriptors="sface"
+    )
     assert list(site.admin.members(moment)) == [name(2), name(3)]
     with pytest.raises(AccessError, match="does not open"):
         Terminal.open(site.folder / f"{moment}-door", token=site.token).prepare(moment)
@@ -107,7 +116,7 @@ def test_a_change_whose_answer_is_lost_is_applied_once(site, closed_after, monke
 
     middleman.behave = lose_each_first_answer
     admin, (latest,) = site.another_admin(url=middleman.url), site.admin.log(1)
-    admin.enroll("lossy", people([1, 2]))
+    admin.enroll("lossy", people([1, 2]), descriptors="sface")
     assert admin.remove("lossy", name(1)) == [name(1)]
     admin.terminals.add("lossy-door", "lossy", tmp_path / "file")
     admin.tokens.create("lossy")
@@ -129,7 +138,7 @@ def test_a_late_copy_of_a_change_undoes_nothing(site, closed_after):
 
     middleman.behave = keep_changes
     admin = site.another_admin(url=middleman.url)
-    admin.enroll("late", people([1]))
+    admin.enroll("late", people([1]), descriptors="sface")
     secret = admin.tokens.create("late")
     site.admin.delete("late")
     site.admin.tokens.revoke("late")

@@ -24,8 +24,8 @@ def make(folder):
     connection = connect(folder, None, None)
     admin, terminal = Admin(connection, PASSPHRASE), Terminal(connection, PASSPHRASE)
     with closing(connection.server.database):
-        admin.enroll("lab", members)
-        admin.enroll("bare", {"one": members["one"]}, protection="none")
+        admin.enroll("lab", members, descriptors="sface")
+        admin.enroll("bare", {"one": members["one"]}, descriptors="sface", protection="none")
         admin.tokens.create("ops")
         admin.terminals.add("door", ["lab"], folder / "door.json", server="https://example.org")
         visits = []

@@ -61,7 +61,7 @@ def secrets_in(data, people):
 
 @pytest.mark.parametrize(("protection", "found"), [("masked", set()), ("none", {"code"})])
 def test_the_database_holds_no_name_descriptor_model_or_bare_code(home, people, protection, found):
-    Admin.open().enroll("lab", cast(people, range(8)), protection=protection)
+    Admin.open().enroll("lab", cast(people, range(8)), descriptors="sface", protection=protection)
     assert secrets_in(stored_bytes(home), people) == found
 
 
@@ -70,14 +70,14 @@ def test_the_search_for_secrets_finds_them_when_nothing_is_sealed(home, people, 
     monkeypatch.setattr("heagg.protocol.padding.unseal", lambda key, plain, what: plain)
     monkeypatch.setattr(AdminKey, "seal_model", lambda key, file: (b"", file))
     monkeypatch.setattr("heagg.admin.group.seal_model_key", lambda *_: b"")
-    Admin.open().enroll("lab", cast(people, range(8)))
+    Admin.open().enroll("lab", cast(people, range(8)), descriptors="sface")
     assert secrets_in(stored_bytes(home), people) == {"name", "descriptor", "model"}
 
 
 def test_groups_share_one_sealed_model_over_their_epochs(people):
     admin, repository = Admin.open(), Repository(connect(), None)
     for group in "lab", "gym":
-        admin.enroll(group, cast(people, range(2)))
+        admin.enroll(group, cast(people, range(2)), descriptors="sface")
     admin.rotate("gym")
     assert repository.header("lab").model == repository.header("gym").model
 
@@ -85,7 +85,7 @@ def test_groups_share_one_sealed_model_over_their_epochs(people):
 @pytest.mark.parametrize("change", ["remove", "delete"])
 def test_what_is_removed_is_gone_from_the_files(home, people, change):
     admin, terminal = Admin.open(), Terminal.open()
-    admin.enroll("lab", cast(people, range(8)))
+    admin.enroll("lab", cast(people, range(8)), descriptors="sface")
     terminal.verify("lab", people[0, 0])
     connection = connect()
     header = Repository(connection, None).header("lab")
@@ -125,7 +125,7 @@ def right_or_refused(people, truth, members):
 
 @pytest.fixture
 def outcome(people):
-    Admin.open().enroll("lab", cast(people, range(6)))
+    Admin.open().enroll("lab", cast(people, range(6)), descriptors="sface")
     truth, members = Terminal.open().verify("lab", people[0, 1]), Admin.open().members("lab")
     return lambda: right_or_refused(people, truth, members)
 
@@ -185,14 +185,16 @@ def enrol_until_killed(home, members, steps):
     for event in ("before_cursor_execute", "commit"):
         sa.event.listen(sa.Engine, event, count)
     sa.event.listen(sa.Pool, "checkin", count)
-    Admin.open(home).enroll("lab", members, sync=True)
+    Admin.open(home).enroll("lab", members, descriptors="sface", sync=True)
 
 
 @pytest.mark.parametrize("before", [[], [0, 1, 2]], ids=["first", "later"])
 def test_a_kill_at_any_step_leaves_the_group_as_it_was_or_fully_changed(tmp_path, people, before):
     old, new, states = cast(people, before), cast(people, range(2, 8)), set()
     (tmp_path / "start").mkdir()
-    Admin.open(tmp_path / ("start" if old else "warm-up")).enroll("lab", old or new)
+    Admin.open(tmp_path / ("start" if old else "warm-up")).enroll(
+        "lab", old or new, descriptors="sface"
+    )
     for steps in range(0, 1000, 2):
         home = shutil.copytree(tmp_path / "start", tmp_path / "copy")
         child = fork.Process(target=enrol_until_killed, args=(home, new, steps))
@@ -205,7 +207,7 @@ def test_a_kill_at_any_step_leaves_the_group_as_it_was_or_fully_changed(tmp_path
             member = people[7 if names == set(new) else 0, 0]
             assert Terminal.open(home).verify("lab", member)
         elif steps % 10 == 0:
-            assert admin.enroll("lab", new).members == 6
+            assert admin.enroll("lab", new, descriptors="sface").members == 6
         states.add((child.exitcode, names == set(new)))
         shutil.rmtree(home)
         if child.exitcode == 0:
@@ -216,7 +218,7 @@ def test_a_kill_at_any_step_leaves_the_group_as_it_was_or_fully_changed(tmp_path
 def enrol_one_by_one(members, start):
     start.wait()
     for name, face in members.items():
-        Admin.open().enroll("lab", {name: face})
+        Admin.open().enroll("lab", {name: face}, descriptors="sface")
 
 
 def test_enrolments_at_once_lose_nobody_even_in_a_new_home(people):
@@ -247,7 +249,7 @@ def test_a_file_that_is_no_database_is_named_and_left_alone(tmp_path):
 def test_a_store_that_is_let_go_is_one_file_at_once(home, people):
     gc.disable()
     try:
-        Admin.open().enroll("lab", cast(people, [0]))
+        Admin.open().enroll("lab", cast(people, [0]), descriptors="sface")
         Admin.open().tokens.create("ops")
         assert not list(home.glob("heagg.db-*"))
     finally:

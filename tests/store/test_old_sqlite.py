@@ -31,7 +31,7 @@ def test_there_every_write_and_checkpoint_holds_one_lock(home, monkeypatch, has_
     sa.event.listen(sa.Engine, "before_cursor_execute", on_statement)
     sa.event.listen(sa.Engine, "commit", on_commit)
     try:
-        Admin.open().enroll("lab", people(range(2)))
+        Admin.open().enroll("lab", people(range(2)), descriptors="sface")
         Admin.open().remove("lab", name(0))
     finally:
         sa.event.remove(sa.Engine, "before_cursor_execute", on_statement)

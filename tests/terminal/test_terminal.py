@@ -65,7 +65,7 @@ def forging(service, place, flip):
 def test_every_way_of_asking_gives_the_codes_own_inner_products(
     admin, terminal, cast, people, protection
 ):
-    admin.enroll("lab", cast(range(10)), protection=protection)
+    admin.enroll("lab", cast(range(10)), descriptors="sface", protection=protection)
     group = Repository(connect(), None).read("lab")
     codes = encode(group.model, group.layout, range(3)).astype(int)
     for face in (people[0, 3], people[50, 3]):
@@ -141,7 +141,7 @@ def test_damage_to_a_replys_framing_is_an_error(middle, home, lab, people):
 def test_an_old_header_or_another_groups_is_refused(middle, home, admin, lab, cast, people):
     old = middle.header(lab)
     admin.remove(lab, "member-0000")
-    admin.enroll("lobby", cast([0]))
+    admin.enroll("lobby", cast([0]), descriptors="sface")
     for signed, cause in [(old, "older version"), (middle.header("lobby"), "was given 'lobby'")]:
         middle.header = lambda _, signed=signed: signed
         with pytest.raises(ProtocolError, match=cause):
@@ -155,7 +155,7 @@ def test_a_server_that_always_says_stale_is_given_up_on(middle, home, lab, peopl
 
 
 def test_an_expired_group_fails_until_it_is_renewed(admin, terminal, cast, people, monkeypatch):
-    admin.enroll("lab", cast([0]), valid_days=1)
+    admin.enroll("lab", cast([0]), descriptors="sface", valid_days=1)
     assert terminal.verify("lab", people[0, 0])
     later = time.time() + 86_401
     monkeypatch.setattr(time, "time", lambda: later)

@@ -47,7 +47,7 @@ def test_a_head_from_outside_is_trained_exported_exactly_and_used(run_heagg, pai
     Path("lab").mkdir()
     for number in range(4):
         np.save(f"lab/{number}.npy", faces[number, 0])
-    run_heagg("enroll", "lab", "lab", "--model", "model.heagg")
+    run_heagg("enroll", "lab", "lab", "--descriptors", "sface", "--model", "model.heagg")
     np.save("stranger.npy", faces[9, 0])
     assert run_heagg("verify", "lab", "lab/2.npy", "--json")["bits"] == 1024
     run_heagg("verify", "lab", "stranger.npy", status=1)
@@ -66,7 +66,7 @@ def test_the_default_preset_trains_the_shipped_head_from_a_folder(run_heagg, pai
 
     faces = pairs.descriptors[pairs.test].reshape(-1, 2, 128)
     members = {str(number): [faces[number, 0]] for number in range(12)}
-    Admin.open().enroll("lab", members, model="model.heagg")
+    Admin.open().enroll("lab", members, descriptors="model", model="model.heagg")
     accepted = [Terminal.open().verify("lab", face).accepted for face in faces[:24, 1]]
     assert sum(accepted[:12]) >= 10
     assert not any(accepted[12:])

@@ -24,7 +24,7 @@ from heagg.errors import (
     NotFoundError,
     no_such_group,
 )
-from heagg.faces import DEFAULT_DESCRIPTOR, Describer, Progress
+from heagg.faces import DEFAULT_DESCRIPTOR, Describer, Maker, Progress
 from heagg.people import ListFormat, clean_name, clean_names
 from heagg.people.dates import DateOrder
 from heagg.people.schedules import schedule_fields
@@ -95,12 +95,14 @@ class Admin:
         max_removals: int | None = None,
         vouch: str | Iterable[str] = (),
         readmit: str | Iterable[str] = (),
+        descriptors: Maker | None = None,
     ) -> Enrolment:
         """Add `people`: names with their photos, or paths of photos, folders and staff lists.
 
         `start`, `until` and `hours` apply to those for whom a list gives none. `columns`, `values`
         and `date_order` explain a list. `max_removals` confirms a large drop. `vouch` names twins,
         and others whose photos look confused and are not. `readmit` names people who were removed.
+        `descriptors` says what made any bare vectors: "sface", or the "model"'s own network.
         """
         chosen = _model(model) if model else None
         request = Request(
@@ -114,6 +116,7 @@ class Admin:
             max_removals=max_removals,
             vouch=clean_names(vouch),
             readmit=clean_names(readmit),
+            descriptors=descriptors,
         )
         return enrol(self._repository, clean_name(group), request, progress)
 

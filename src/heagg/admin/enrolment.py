@@ -18,7 +18,7 @@ from heagg.admin.repository import Repository
 from heagg.codes import find_confusions, forecast
 from heagg.codes.confusions import most_compared
 from heagg.errors import BadFilesError, InputError, ModelError
-from heagg.faces import Progress
+from heagg.faces import Maker, Progress
 from heagg.people import Person, name_key
 from heagg.people.names import clean_id
 from heagg.people.schedules import local_time
@@ -44,6 +44,7 @@ class Request:
     max_removals: int | None
     vouch: Collection[str]
     readmit: Collection[str]
+    descriptors: Maker | None
 
 
 @dataclass(frozen=True)
@@ -89,7 +90,7 @@ def enrol(
     for person in request.people:
         given = {key: value for key, value in person.fields.items() if value is not None}
         person.fields = person.fields | {**request.schedule} | given
-    albums = Albums(progress)
+    albums = Albums(request.descriptors or "model", progress)
     return repository.retry_on_conflict(lambda: _Attempt(repository, name, request, albums).run())
 
 

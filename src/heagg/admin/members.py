@@ -13,7 +13,7 @@ from heagg.client.home import PathLike
 from heagg.codes import Member
 from heagg.codes.network import unit
 from heagg.errors import InputError
-from heagg.faces import Describer, DescriptorSpec, Progress, Source
+from heagg.faces import Describer, DescriptorSpec, Maker, Progress, Source
 from heagg.people import ListFormat, Person, clean_name, list_people, name_key
 from heagg.people.names import clean_id
 from heagg.people.person import merge_people
@@ -94,6 +94,7 @@ class Album:
 class Albums:
     """Hashes and describes each person's photos once, however often a change is tried."""
 
+    maker: Maker | None
     progress: Progress | None
     _hashes: dict[str, list[bytes | None]] = field(default_factory=dict)
     _albums: dict[tuple[DescriptorSpec, str], Album] = field(default_factory=dict)
@@ -107,7 +108,7 @@ class Albums:
     def describe(self, spec: DescriptorSpec, people: Sequence[Person]) -> dict[str, Album]:
         new = [person for person in people if (spec, person.label) not in self._albums]
         sources = [photo for person in new for photo in person.photos]
-        results = iter(Describer(spec).describe_all(sources, self.progress))
+        results = iter(Describer(spec, self.maker).describe_all(sources, self.progress))
         for person in new:
             good, hashes, errors = [], set(), list(person.errors)
             each = islice(results, len(person.photos))

@@ -12,6 +12,12 @@ from heagg.cli.session import confirms, group_argument, open_admin
 if TYPE_CHECKING:
     from heagg import Enrolment
 
+descriptors_option = click.option(
+    "--descriptors",
+    type=click.Choice(["sface", "model"], case_sensitive=False),
+    help="What made the .npy files: SFace, or the network that the group's model carries.",
+)
+
 
 @click.command()
 @group_argument
@@ -33,8 +39,9 @@ if TYPE_CHECKING:
     help="The whole group expires so long after its last change; 0 for never.  [new groups: 0]",
 )
 @click.option(
-    "--model", type=ANY_PATH, help="A model file from `heagg train` or `heagg calibrate`."
+    "--model", type=ANY_PATH, help="A model file from `heagg fit`, `train` or `calibrate`."
 )
+@descriptors_option
 @schedule_options
 @click.option("--time-zone", help="Of the members' dates and hours.  [new groups: this machine's]")
 @click.option(

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from heagg.errors import PhotoError
 from heagg.faces.batches import Progress, map_photos
 from heagg.faces.framing import Framing
-from heagg.faces.spec import DEFAULT_DESCRIPTOR, DescriptorSpec
+from heagg.faces.spec import DEFAULT_DESCRIPTOR, DescriptorSpec, Maker
 from heagg.faces.unusable import UnusablePhoto
 from heagg.faces.vectors import NPY_MAGIC, Descriptor, checked_descriptor, parse_npy
 
@@ -33,15 +33,27 @@ class HeldFile(bytes):
 
 @dataclass(frozen=True)
 class Describer:
-    """Makes descriptors. It holds no state, so threads and processes can share it."""
+    """Makes descriptors. It holds no state, so threads and processes can share it.
+
+    `maker` is the network that is said to have made any ready-made descriptors, or None if nobody
+    has said. Another network's would pass for look-alikes of one another.
+    """
 
     spec: DescriptorSpec = DEFAULT_DESCRIPTOR
+    maker: Maker | None = "model"
 
     def describe(self, source: Source) -> Descriptor:
         """Give the descriptor of the dominant face, or raise a PhotoError."""
         with _naming(source):
             if is_descriptor(source):
-                return checked_descriptor(_read_descriptor(source), self.spec.dimension)
+                descriptor = checked_descriptor(_read_descriptor(source), self.spec.dimension)
+                self._check_maker()
+                return descriptor
+            if not self.spec.takes_photos:
+                raise UnusablePhoto(
+                    "is a photo, and the model was fitted to vectors",
+                    "give a .npy from the same network, or use `heagg fit --network`",
+                )
         return self.describe_aligned(self.align(source))
 
     def describe_aligned(self, face: NDArray[np.uint8]) -> Descriptor:
@@ -59,6 +71,20 @@ class Describer:
         """Give a descriptor or an error for each source, in order, using every core."""
         # Handing a descriptor to a thread would cost more than checking it.
         return map_photos(self.describe, sources, progress, is_quick=is_descriptor)
+
+    def _check_maker(self) -> None:
+        if self.maker == "sface" and not self.spec.is_sface:
+            raise UnusablePhoto(
+                "is said to be SFace's, and the model is for another network",
+                "if the model's own network made it, pass --descriptors model",
+            )
+        if self.maker not in get_args(Maker) and self.spec.takes_photos:
+            network, word = ("SFace", "sface") if self.spec.is_sface else ("the model's", "model")
+            raise UnusablePhoto(
+                "is a bare vector, which does not say what network made it",
+                f'if that was {network}, pass --descriptors {word} (descriptors="{word}" in '
+                "Python); for another network's vectors, make a model with `heagg fit`",
+            )
 
 
 def crop_face(source: Source, *framings: Framing) -> list[NDArray[np.uint8]]:

@@ -1,6 +1,10 @@
 """Which network makes the descriptors. Those of different networks cannot be compared."""
 
 from dataclasses import dataclass, field
+from typing import Literal
+
+# The network that made ready-made descriptors: SFace, or whichever one the model is for.
+Maker = Literal["sface", "model"]
 
 
 @dataclass(frozen=True)
@@ -17,6 +21,15 @@ class DescriptorSpec:
     size: int = 112
     same_person: float = 0.363
     network: bytes | None = field(default=None, repr=False)
+
+    @property
+    def is_sface(self) -> bool:
+        return self.sha256 == DEFAULT_DESCRIPTOR.sha256
+
+    @property
+    def takes_photos(self) -> bool:
+        """False for a model that was fitted to ready-made vectors."""
+        return self.is_sface or self.network is not None
 
 
 DEFAULT_DESCRIPTOR = DescriptorSpec(

@@ -24,7 +24,7 @@ def checked_descriptor(values: NDArray[Any], dimension: int) -> Descriptor:
     if values.size != dimension or dimension not in values.shape:
         raise UnusablePhoto(
             f"has shape {values.shape}, where one descriptor of length {dimension} was expected",
-            "give one descriptor a file, made by the model's own descriptor network",
+            "give one descriptor a file; for another network's, make a model with `heagg fit`",
         )
     vector = values.astype(np.float64).ravel()
     peak = float(np.abs(vector).max())

@@ -16,7 +16,7 @@ from heagg.admin.admin import Admin
 from heagg.admin.enrolment import KEPT_OUT, EnrolmentError
 from heagg.admin.removal import StillInError
 from heagg.errors import HeaggError, InputError, PhotoError, UnknownOutcomeError
-from heagg.faces import Describer
+from heagg.faces import Describer, Maker, is_descriptor
 from heagg.faces.describer import HeldFile
 from heagg.faces.formats import MAX_BYTES
 from heagg.pages.dropped import Drop, Dropped
@@ -75,8 +75,8 @@ class _Outcome:
 
 
 class _Console:
-    def __init__(self, admin: Admin) -> None:
-        self._admin, self._turn = admin, threading.Lock()
+    def __init__(self, admin: Admin, maker: Maker | None) -> None:
+        self._admin, self._maker, self._turn = admin, maker, threading.Lock()
         self._describers: dict[str, Describer] = {}  # until the page next refreshes its groups
         self.progress = 0, 0  # of the enrolment that is being saved
 
@@ -102,20 +102,24 @@ class _Console:
         return self._admin.roster(request.group)
 
     def describe(self, query: Mapping[str, str], contents: bytes) -> _Described:
-        group = query.get("group", "")
         with self._turn:
-            describer = self._describers.get(group) or self._admin.describer(group)
-            self._describers[group] = describer
+            describer = self._describer(query.get("group", ""))
         try:
             return _Described(describer.describe(_photo(query, contents)).tolist())
         except PhotoError as error:
             return _Described(None, str(error), _without_flags(error.hint))
 
+    def _describer(self, group: str) -> Describer:
+        if group not in self._describers:
+            self._describers[group] = replace(self._admin.describer(group), maker=self._maker)
+        return self._describers[group]
+
     def enrol(self, request: _Enrolment) -> _Outcome:
         try:
             done = self._admin.enroll(
                 request.group,
-                _people(request),
+                _people(request, self._describer(request.group)),
+                descriptors="model",  # the describer has made or passed each of them
                 replace=request.replace,
                 skip_bad=request.skip_bad,
                 until=request.until,
@@ -150,7 +154,7 @@ def _photo(query: Mapping[str, str], contents: bytes) -> HeldFile:
     return photo
 
 
-def _people(request: _Enrolment) -> list[Person]:
+def _people(request: _Enrolment, describer: Describer) -> list[Person]:
     """Give the people to enrol, with the descriptors that the page has had made of their files."""
     if isinstance(request.who, str):
         people = [Person(clean_name(request.who), list(request.photos))]
@@ -159,6 +163,12 @@ def _people(request: _Enrolment) -> list[Person]:
     for person in people:
         photos, person.photos = person.photos, []
         for photo in photos:
+            if isinstance(photo, bytes) and is_descriptor(photo):  # from a list's cell
+                try:
+                    describer.describe(photo)
+                except PhotoError as error:
+                    person.errors.append(InputError(f"{person.label}: {error}", error.hint))
+                    continue
             if (described := request.photos.get(photo)) is None:
                 person.photos += [photo] if isinstance(photo, bytes) else []  # never a path here
             elif described.descriptor:
@@ -174,9 +184,9 @@ def _without_flags(advice: str | None) -> str | None:
     return "".join(clauses).removeprefix(", or ").removeprefix("; ") or None
 
 
-def console_page(admin: Admin) -> Page:
+def console_page(admin: Admin, descriptors: Maker | None = None) -> Page:
     admin.groups()  # asks for the passphrase, or fails, while the administrator is at the prompt
-    console = _Console(admin)
+    console = _Console(admin, descriptors)
     calls = {
         "groups": console.call(object, console.groups),
         "members": console.call(_Group, console.members),

@@ -78,7 +78,7 @@ class Site:
 
     def enroll(self, group, numbers):
         """The rate is so low that a stranger is rejected whatever the model's calibration."""
-        return self.admin.enroll(group, people(numbers), far=1e-5)
+        return self.admin.enroll(group, people(numbers), descriptors="sface", far=1e-5)
 
     def door(self, door, *groups, **options):
         self.admin.terminals.add(door, groups, self.folder / f"{door}.json", **options)

@@ -41,7 +41,7 @@ def _old_version(site: Deployment, faces: Floats, has_seen_removal: bool) -> boo
 
 
 def _expired(site: Deployment, faces: Floats) -> bool:
-    site.admin.enroll("group", {"member 0": faces[0]}, valid_days=1e-6)
+    site.admin.enroll("group", {"member 0": faces[0]}, descriptors="sface", valid_days=1e-6)
     time.sleep(max(0, (site.repository.header("group").expires or 0) - time.time()))
     return goes_through(partial(site.terminal().verify, "group", faces[0]))
 

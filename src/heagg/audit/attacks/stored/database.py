@@ -35,7 +35,7 @@ class StolenDatabase(Attack):
                     f"person {person} " + "x" * 30 * number + "y": lab.cohort.enrolled[person]
                     for person in people
                 }
-                site.admin.enroll(names[number], members, model=lab.model)
+                site.admin.enroll(names[number], members, descriptors="model", model=lab.model)
             copy, needles = site.files(), [n for name in names for n in _secrets(site, name)]
             found = sum(needle in copy for needle in needles)
             sizes = {_sizes(site, name) for name in names}
