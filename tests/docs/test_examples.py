@@ -56,14 +56,14 @@ def test_page(page, printed, capsys):
 
 
 def test_the_list_of_members(tmp_path):
-    (listed,) = blocks("docs/photos.md", "csv")
+    (listed,) = blocks("docs/groups.md", "csv")
     (tmp_path / "staff.csv").write_text(listed, "utf-8")
     (tmp_path / "photos" / "grace").mkdir(parents=True)
     for name in "ada-1.jpg", "ada-2.jpg":
         shutil.move(name, "photos")
     shutil.move("grace.jpg", "photos/grace")
     assert heagg(["enroll", "lab", "staff.csv"]).exit_code == 0
-    assert Admin.open().members("lab") == {"Ada Lovelace": 2, "Hopper, Grace": 1}
+    assert Admin.open().members("lab") == {"Ada Lovelace (17)": 2, "Grace Hopper (18)": 1}
 
 
 def test_the_readme_s_transcript_is_what_heagg_prints():
