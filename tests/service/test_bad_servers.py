@@ -27,8 +27,13 @@ def middleman(small_site, closed_after):
 
 
 @pytest.fixture
-def door(small_site, middleman, tmp_path):
-    return small_site.door(tmp_path.name, "lab", server=middleman.url)
+def scores():
+    return False
+
+
+@pytest.fixture
+def door(small_site, middleman, tmp_path, scores):
+    return small_site.door(tmp_path.name, "lab", server=middleman.url, scores=scores)
 
 
 @pytest.fixture
@@ -38,9 +43,10 @@ def warm_door(door, middleman):
     return door
 
 
-def test_a_warm_verification_is_one_round_trip(warm_door, middleman):
+@pytest.mark.parametrize(("scores", "then"), [(True, []), (False, ["POST /v1/circuits"])])
+def test_the_round_trips_of_a_warm_verification(warm_door, middleman, then):
     assert warm_door.verify("lab", MEMBER)
-    assert middleman.requests == ["POST /v1/query"]
+    assert middleman.requests == ["POST /v1/query", *then]
 
 
 def test_no_server(small_site, warm_door, tmp_path, closed_after):
@@ -125,20 +131,23 @@ LIES = {
 }
 
 
+@pytest.mark.parametrize("scores", [True, False])
 def test_a_wrong_answer_is_an_error(warm_door, middleman):
     for status, data, message in LIES.values():
+        middleman.behave = lambda exchange: exchange.reply(*exchange.forward())
+        warm_door.prepare("lab")  # the last lie may have ended its session
         middleman.behave = partial(Exchange.reply, status=status, data=data, Location=middleman.url)
         with pytest.raises(HeaggError, match=message):
             warm_door.verify("lab", STRANGER)
-    assert len(middleman.requests) == len(LIES)
+    assert middleman.requests.count("POST /v1/query") == len(LIES)
 
 
+@pytest.mark.parametrize("scores", [True, False])
 def test_a_member_s_reply_does_not_let_the_next_person_in(warm_door, middleman):
-    replies = []
+    replies = {}
 
     def repeat_the_first(exchange):
-        replies.append(exchange.forward())
-        exchange.reply(*replies[0])
+        exchange.reply(*replies.setdefault(exchange.path, exchange.forward()))
 
     middleman.behave = repeat_the_first
     assert warm_door.verify("lab", MEMBER)

@@ -3,12 +3,15 @@
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 
 import psycopg
 import pytest
 from msgspec.structs import replace
 
+from heagg import Terminal
 from heagg.errors import BudgetError
+from heagg.protocol.directory import Token
 from heagg.store import Database, usage
 from tests.service.harness.processes import running_first
 from tests.service.harness.sites import face
@@ -63,7 +66,24 @@ def test_a_budget_is_exact_over_workers_restarts_and_changes(steady_site):
 )
 def test_when_a_budget_is_renewed(site, request, hours, allowed):
     with closing(Database(site.database)) as database, database.change() as connection:
-        assert [usage.spend(connection, request.node.name, "g", h, 1) for h in hours] == allowed
+        for seconds, limits in ((usage.HOUR, (1, None)), (usage.DAY, (99, 1))):
+            token, group = Token("door", "terminal", None, *limits), str(seconds)
+            spend = partial(usage.spend, connection, request.node.name, group, token=token)
+            assert [spend(each * seconds) for each in hours] == allowed
+
+
+def test_a_day_s_budget_holds_when_the_hour_s_is_larger(open_site, tmp_path):
+    frozen = running_first(tmp_path, "import time; time.time = lambda: 1.8e9")
+    site = open_site(environment=frozen)
+    site.enroll("lab", [1])
+    door = site.door("door", "lab", daily_budget=2)
+    assert [is_answered(door, "lab") for _ in range(2)] == [True, True]
+    with pytest.raises(BudgetError, match="its 2 queries of 'lab' for today") as refusal:
+        door.verify("lab", face(1))
+    assert "--daily-budget" in refusal.value.hint
+    Terminal.open(site.folder / "door").prepare("lab")
+    with pytest.raises(BudgetError, match="its 2 sessions for today"):
+        Terminal.open(site.folder / "door").prepare("lab")
 
 
 def test_the_log_tells_who_did_what_and_is_read_in_pages(site):

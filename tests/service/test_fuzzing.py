@@ -62,7 +62,7 @@ def terminal_through(site, door, alter):
 
 def test_no_request_breaks_the_server(site):
     site.enroll("target", range(4))
-    site.door("sender", "lab", budget=10**9)
+    site.door("sender", "lab", scores=True, budget=10**9)
     server, chance, queries = RemoteServer(site.url, site.token), random.Random(EFFORT), []
     recording = terminal_through(
         site, "sender", lambda query, reply: queries.append(query) or reply
@@ -97,9 +97,45 @@ def test_no_request_breaks_the_server(site):
     print(statuses)
 
 
+def test_no_message_of_a_comparison_breaks_a_party_or_opens_the_door(small_site):
+    """An administrator's token carries these, so that the server stops nobody."""
+    site, chance, errors = small_site, random.Random(EFFORT), Counter()
+    site.door("compared", "lab")
+    server = RemoteServer(site.url, site.token)
+    terminal = Terminal(Connection.to(server, Home(site.folder / "compared")))
+    calls = {name: getattr(server, name) for name in ("open_session", "query", "evaluate")}
+
+    def damaged(name, message):
+        if chance.random() < 0.5:  # of the right length, and so past the first check
+            at = chance.randrange(len(message))
+            return (
+                message[:at] + bytes([message[at] ^ chance.randrange(1, 256)]) + message[at + 1 :]
+            )
+        return damage(message, chance) if name == "query" else damage_bytes(message, chance)
+
+    for name, call in [*calls.items()] * 10 * EFFORT:
+        ways = [
+            lambda m, n=name, c=call: damaged(n, c(m)),
+            lambda m, n=name, c=call: c(damaged(n, m)),
+        ]
+        vars(server).update(calls | {name: chance.choice(ways)})
+        terminal.clear_failed_checks()
+        terminal = Terminal(terminal._connection) if name == "open_session" else terminal
+        try:
+            assert not terminal.verify("lab", face(399))
+        except HeaggError as error:
+            errors[name, type(error).__name__] += 1
+    assert {name for name, _ in errors} == {*calls}
+    assert "Traceback" not in site.server.log
+    vars(server).update(calls)
+    terminal.clear_failed_checks()
+    assert Terminal(terminal._connection).verify("lab", face(1))
+    print(errors)
+
+
 def test_no_reply_breaks_the_terminal_or_changes_its_scores(small_site):
     chance, errors = random.Random(EFFORT), Counter()
-    truth = small_site.door("receiver", "lab", budget=10**9).verify("lab", face(399))
+    truth = small_site.door("receiver", "lab", scores=True, budget=10**9).verify("lab", face(399))
     header = RemoteServer(small_site.url, small_site.token).header("lab")
     stale = pack(Reply(b"", {"lab": header}))
 

@@ -29,13 +29,13 @@ sys.addaudithook(tell)
 print("watching sockets", file=sys.stderr)
 """
 NEVER_ON_A_SERVER = (
-    "cryptography",
     "heagg.admin",
     "heagg.client",
     "heagg.people",
     "heagg.terminal",
     "heagg.codes",
     "heagg.faces",
+    "heagg.he.comparison.terminal",
     "heagg.he.key",
     *(f"heagg.he.linear.{each}" for each in ("hints", "key", "terminal")),
     "heagg.he.terminal",
@@ -64,7 +64,7 @@ def test_the_server_loads_no_key_or_face_code_and_sends_nothing(open_site, tmp_p
     site.enroll("lab", [1])
     door = site.door("door", "lab")
     assert door.verify("lab", face(1))
-    assert door.verify("lab", face(1), scheme="ckks")
+    assert site.door("scoring", "lab", scores=True).verify("lab", face(1), scheme="ckks")
     site.server.process.terminate()  # exporters send what is left as they stop
     site.server.process.wait()
 

@@ -5,17 +5,28 @@ import time
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+import numpy as np
 from msgspec.structs import replace
 
 from heagg.admin.blocks import block_blobs
 from heagg.codes import Layout, Member, Model, Rule, encode, fit_rule
+from heagg.codes.model import MAX_QUERY_NORM
 from heagg.codes.offset import Offset
 from heagg.errors import InputError
 from heagg.faces import Progress
+from heagg.he.comparison.circuit import open_codes
 from heagg.protocol import roster
 from heagg.protocol.directory import Directory, TerminalEntry
 from heagg.protocol.encoding import check_digest, digest
-from heagg.protocol.header import BLOCK_CODES, MAX_BITS, MAX_BLOCKS, Block, Header, Protection
+from heagg.protocol.header import (
+    BLOCK_CODES,
+    MAX_BITS,
+    MAX_BLOCKS,
+    MAX_COMPARED_BLOCKS,
+    Block,
+    Header,
+    Protection,
+)
 from heagg.protocol.keys import AdminKey, grant
 from heagg.protocol.masks import BlockSecrets
 from heagg.protocol.messages import Server
@@ -76,9 +87,21 @@ def read_group(server: Server, key: AdminKey, header: Header, model: Model) -> G
     )
 
 
-def recipients(key: AdminKey, directory: Directory, name: str) -> set[bytes]:
-    """The public keys of the terminals that may open a group."""
-    return {key.terminal.public, *(t.public_key for t in directory.terminals if name in t.groups)}
+def recipients(key: AdminKey, directory: Directory, name: str) -> dict[bytes, bool]:
+    """The public keys of the terminals that may open a group, and whether each gets one bit."""
+    listed = {each.public_key: each.one_bit for each in directory.terminals if name in each.groups}
+    return listed | {key.terminal.public: False}
+
+
+def require_comparable(name: str, model: Model, rule: Rule) -> None:
+    """Refuse a group that the one-bit ending cannot decide."""
+    if len(rule.thresholds) > (most := MAX_COMPARED_BLOCKS * BLOCK_CODES):
+        raise InputError(
+            f"{name!r} may have at most {most:,} codes while a terminal learns only yes or no",
+            "split the group, or give its terminals --scores",
+        )
+    heaviest_query = min(model.bits * model.query_bound, MAX_QUERY_NORM)
+    open_codes(rule.thresholds.astype(np.int64), heaviest_query)
 
 
 def require_trust(name: str, model: Model, terminals: Iterable[TerminalEntry]) -> None:
@@ -113,8 +136,12 @@ def stage_group(
     model, layout, terminals = group.model, group.layout, recipients(key, directory, name)
     _refuse_oversize(group)
     require_trust(name, model, directory.terminals)
+    if any(terminals.values()):
+        require_comparable(name, model, rule)
     old = base.stored if base else None
-    if old and (old.protection != group.protection or {g.terminal for g in old.grants} - terminals):
+    if old and (
+        old.protection != group.protection or {g.terminal for g in old.grants} - terminals.keys()
+    ):
         old = None  # whoever has lost access still holds the old key
     epoch = old.epoch if old else os.urandom(16)
     mask_key, roster_key = key.mask_key(epoch), key.roster_key(epoch)
@@ -154,7 +181,7 @@ def stage_group(
         settings=stage(roster.seal_settings(roster_key, settings)),
         sealed_rule=seal_rule(mask_key, rule),
         blocks=tuple(blocks),
-        grants=tuple(grant(terminal, mask_key, epoch) for terminal in sorted(terminals)),
+        grants=tuple(grant(each, mask_key, epoch, terminals[each]) for each in sorted(terminals)),
         sealed_model_key=seal_model_key(mask_key, model_key),
         sealed_timetable=seal_timetable(mask_key, layout, settings.time_zone),
     )

@@ -2,11 +2,12 @@
 
 import os
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 
-from heagg.admin.group import recipients, require_trust
+from heagg.admin.group import recipients, require_comparable, require_trust
 from heagg.admin.repository import Repository, for_each_group
 from heagg.admin.tokens import new_secret
 from heagg.client.configuration import configured_certificates
@@ -15,10 +16,11 @@ from heagg.client.locations import HttpServer
 from heagg.errors import AccessError, InputError, NotFoundError, no_such_group
 from heagg.files import write_atomically
 from heagg.people import clean_name, clean_names
-from heagg.protocol.directory import DEFAULT_BUDGET, TerminalEntry, hash_token
+from heagg.protocol.directory import DEFAULT_BUDGET, ONE_BIT_BUDGETS, TerminalEntry, hash_token
 from heagg.protocol.encoding import checked
 from heagg.protocol.keyfiles import TerminalFile, write_key_file
 from heagg.protocol.keys import KEY_BYTES, TerminalKey
+from heagg.protocol.terminal import open_rule
 
 Entries = dict[str, TerminalEntry]
 
@@ -31,17 +33,29 @@ class Terminals:
         repository = self._repository
         return [] if repository.connection.is_new else list(repository.directory().terminals)
 
+    def stopped(self) -> set[str]:
+        """Name the terminals that the server caught cheating, if this token may ask."""
+        with suppress(AccessError):
+            tokens = self._repository.connection.server.tokens() if self.all() else []
+            return {token.name for token in tokens if token.stopped is not None}
+        return set()
+
     def add(
         self,
         name: str,
         groups: Iterable[str],
         file: PathLike,
         *,
+        scores: bool = False,
         budget: int | None = None,
+        daily_budget: int | None = None,
         server: str | None = None,
         trust_with_faces: bool = False,
     ) -> None:
-        """Write the secret `file` that a new terminal installs. `server` is the URL it uses."""
+        """Write the secret `file` that a new terminal installs. `server` is the URL it uses.
+
+        It learns only yes or no. With `scores` it learns those, and so can read out the codes.
+        """
         from heagg.client.transport import parse_address  # a local store needs no urllib3
 
         repository, connection, path = self._repository, self._repository.connection, Path(file)
@@ -49,16 +63,14 @@ class Terminals:
         if not url:
             raise InputError("a terminal needs a server", "set HEAGG_SERVER, or pass --server")
         parse_address(url)
-        budget = DEFAULT_BUDGET if budget is None else budget
         if path.exists():
             raise InputError(f"{path} exists already", "name another file")
         versions = self._versions(groups)
         key, token = TerminalKey(os.urandom(KEY_BYTES), repository.key.public), new_secret()
-        entry = self._checked(
-            TerminalEntry(
-                name, key.public, hash_token(token), (*versions,), budget, trust_with_faces
-            )
+        entry = TerminalEntry(
+            name, key.public, hash_token(token), (*versions,), DEFAULT_BUDGET, trust_with_faces
         )
+        entry = self._checked(_with_limits(entry, scores, budget, daily_budget))
 
         def insert(entries: Entries) -> None:
             if entries.setdefault(name, entry) != entry:
@@ -94,19 +106,26 @@ class Terminals:
         groups: Iterable[str] | None = None,
         budget: int | None = None,
         *,
+        scores: bool | None = None,
+        daily_budget: int | None = None,
         trust_with_faces: bool = False,
+        resume: bool = False,
     ) -> list[str]:
-        """Give a terminal other groups or another budget, with no visit to it."""
+        """Give a terminal other groups, budgets or answers, with no visit to it.
+
+        `resume` lets one go on that the server has stopped for cheating.
+        """
         name, changes = clean_name(name), dict[str, object]()
         if groups is not None:
             changes["groups"] = tuple(self._versions(groups))
-        if budget is not None:
-            changes["budget"] = budget
+        if resume:
+            changes["resumed"] = self._repository.directory().version
         if trust_with_faces:
             changes["trusted_with_faces"] = True
 
         def amend(entries: Entries) -> None:
-            entries[name] = self._checked(msgspec.structs.replace(_entry(entries, name), **changes))
+            entry = _with_limits(_entry(entries, name), scores, budget, daily_budget)
+            entries[name] = self._checked(msgspec.structs.replace(entry, **changes))
 
         self._publish(amend)
         return self._regrant()
@@ -129,7 +148,11 @@ class Terminals:
     def _checked(self, entry: TerminalEntry) -> TerminalEntry:
         repository = self._repository
         for name in repository.versions().keys() & entry.groups:
-            require_trust(name, repository.model(repository.header(name)), [entry])
+            model = repository.model(header := repository.header(name))
+            require_trust(name, model, [entry])
+            if entry.one_bit:
+                rule = open_rule(repository.key.mask_key(header.epoch), header)
+                require_comparable(name, model, rule)
         return checked(entry)
 
     def _versions(self, groups: Iterable[str]) -> dict[str, int]:
@@ -149,11 +172,11 @@ class Terminals:
         self._repository.change_directory(changed)
 
     def _regrant(self) -> list[str]:
-        """Rewrite each group that is not granted to exactly its listed terminals."""
+        """Rewrite each group that is not granted to exactly its listed terminals and endings."""
         repository, directory = self._repository, self._repository.directory()
 
         def regrant(name: str) -> bool:
-            granted = {grant.terminal for grant in repository.header(name).grants}
+            granted = {grant.terminal: grant.one_bit for grant in repository.header(name).grants}
             if granted == recipients(repository.key, directory, name):
                 return False
             group = repository.read(name)
@@ -161,6 +184,22 @@ class Terminals:
             return True
 
         return [name for name, changed in for_each_group(repository, regrant).items() if changed]
+
+
+def _with_limits(
+    entry: TerminalEntry, scores: bool | None, budget: int | None, daily_budget: int | None
+) -> TerminalEntry:
+    """Change what is given. A budget that is its ending's default follows the ending."""
+    one_bit = entry.one_bit if scores is None else not scores
+    defaults = {True: ONE_BIT_BUDGETS, False: (DEFAULT_BUDGET, None)}
+    given, now = (budget, daily_budget), (entry.budget, entry.daily_budget)
+    hourly, daily = (
+        wanted if wanted is not None else new if current == old else current
+        for wanted, current, old, new in zip(
+            given, now, defaults[entry.one_bit], defaults[one_bit], strict=True
+        )
+    )
+    return msgspec.structs.replace(entry, one_bit=one_bit, budget=hourly, daily_budget=daily)
 
 
 def _entry(entries: Entries, name: str) -> TerminalEntry:

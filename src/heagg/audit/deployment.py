@@ -41,6 +41,8 @@ class Hooks:
     """What a server that has been taken over does in place of its job."""
 
     query: Callable[[bytes], bytes] | None = None
+    open_session: Callable[[bytes], bytes] | None = None
+    evaluate: Callable[[bytes], bytes] | None = None
     header: Callable[[str], bytes] | None = None
     blob: Callable[[str, bytes], bytes] | None = None
     directory: Callable[[], bytes] | None = None
@@ -68,7 +70,7 @@ class Deployment:
     def enrol(self, group: str, faces: Floats) -> None:
         """One member for each row, named by its number."""
         people = {f"member {number}": face for number, face in enumerate(faces)}
-        self.admin.enroll(group, people, model=self.model)
+        self.admin.enroll(group, people, model=self.model, descriptors="model")
 
     def write(self, name: str, codes: Floats, protection: Protection, base: Group | None) -> Group:
         """As `enrol`, but the caller says who shares each code: `codes` is [codes, members, d]."""
@@ -92,14 +94,15 @@ class Deployment:
         older = structs.replace(header, version=header.version + 1, blocks=tuple(blocks))
         self.service.commit(self.repository.key.sign(older), header.version)
 
-    def add_terminal(self, *groups: str) -> TerminalFile:
+    def add_terminal(self, *groups: str, scores: bool = True, **budgets: Any) -> TerminalFile:
         """Issue and install a terminal's key, as an administrator does for a door."""
         name = f"door {next(self._numbers)}"
         file = self.folder / f"{name}.key"
         # The file must name a server, but its terminal is only ever given the one in this process.
-        self.admin.terminals.add(name, groups, file, server="https://audit.invalid")
+        server = "https://audit.invalid"
+        self.admin.terminals.add(name, groups, file, server=server, scores=scores, **budgets)
         contents = load_key_file(TerminalFile, file)
-        Home(self.folder / name).save(contents)
+        self.home(name).save(contents)
         return contents
 
     def attack(self, **hooks: Any) -> None:
@@ -120,6 +123,9 @@ class Deployment:
         """Start a terminal anew: it remembers only what it keeps on disk."""
         return Terminal(self._connect(name))
 
+    def home(self, name: str) -> Home:
+        return Home(self.folder / name)
+
     def rows(self, header: Header) -> list[NDArray[np.int16]]:
         """Each block's rows, as the server holds them."""
         return [
@@ -138,7 +144,7 @@ class Deployment:
 
     def _connect(self, home: str) -> Connection:
         server = _Hooked(self.service, self.hooks)
-        return Connection.to(server, Home(self.folder / home))  # type: ignore[arg-type]
+        return Connection.to(server, self.home(home))  # type: ignore[arg-type]
 
 
 def row_masks(mask_key: bytes, header: Header) -> list[NDArray[np.int64]]:

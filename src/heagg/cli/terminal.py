@@ -1,4 +1,5 @@
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -6,9 +7,16 @@ from heagg.cli.output import json_option, report
 from heagg.cli.paths import ANY_PATH
 from heagg.cli.session import open_admin, open_terminal
 
+if TYPE_CHECKING:
+    from heagg.protocol.directory import TerminalEntry
+
 budget_option = click.option(
     "--budget", type=click.IntRange(1), help="Queries an hour, for each group."
 )
+daily_budget_option = click.option(
+    "--daily-budget", type=click.IntRange(1), help="Queries a day, for each group."
+)
+_SCORES_HELP = "Give it scores, with which it can read out the codes, and not only yes or no."
 trust_option = click.option(
     "--trust-with-faces", is_flag=True, help="Allow it a model that holds face templates."
 )
@@ -24,22 +32,14 @@ def terminal() -> None:
 @click.argument("groups", metavar="GROUP...", nargs=-1, required=True)
 @click.option("--output", "-o", type=ANY_PATH, required=True, help="The secret file to write.")
 @click.option("--server", help="The server's URL as the door sees it.  [default: HEAGG_SERVER]")
+@click.option("--scores", is_flag=True, help=_SCORES_HELP)
 @budget_option
+@daily_budget_option
 @trust_option
 @json_option
-def add(
-    name: str,
-    groups: tuple[str, ...],
-    output: Path,
-    server: str | None,
-    budget: int | None,
-    trust_with_faces: bool,
-    as_json: bool,
-) -> None:
+def add(name: str, groups: tuple[str, ...], output: Path, as_json: bool, **options: Any) -> None:
     """Write the file that a new terminal needs to verify against these groups."""
-    open_admin().terminals.add(
-        name, groups, output, budget=budget, server=server, trust_with_faces=trust_with_faces
-    )
+    open_admin().terminals.add(name, groups, output, **options)
     report(
         as_json,
         {"terminal": name, "file": str(output)},
@@ -62,26 +62,42 @@ def install(file: Path, as_json: bool) -> None:
 @terminal.command("list")
 @json_option
 def list_terminals(as_json: bool) -> None:
-    """List the terminals."""
-    found = open_admin().terminals.all()
-    report(
-        as_json,
-        [{"name": each.name, "groups": each.groups, "budget": each.budget} for each in found],
-        *(f"{t.name}: {', '.join(t.groups)}; {t.budget:,} queries an hour" for t in found),
-    )
+    """List the terminals, with what each learns and its budgets."""
+    terminals = open_admin().terminals
+    found, stopped = terminals.all(), terminals.stopped()
+    fields = [
+        {
+            "name": each.name,
+            "groups": each.groups,
+            "scores": not each.one_bit,
+            "budget": each.budget,
+            "daily_budget": each.daily_budget,
+            "stopped": each.name in stopped,
+        }
+        for each in found
+    ]
+    report(as_json, fields, *(_line(each, each.name in stopped) for each in found))
+
+
+def _line(entry: TerminalEntry, is_stopped: bool) -> str:
+    ending = "learns yes or no" if entry.one_bit else "learns scores"
+    daily = f" and {entry.daily_budget:,} a day" if entry.daily_budget else ""
+    line = f"{entry.name}: {', '.join(entry.groups)}; {ending}; {entry.budget:,} queries an hour"
+    return line + daily + ("; STOPPED for cheating" if is_stopped else "")
 
 
 @terminal.command()
 @click.argument("name")
 @click.argument("groups", metavar="[GROUP]...", nargs=-1)
+@click.option("--scores/--no-scores", default=None, help=_SCORES_HELP)
 @budget_option
+@daily_budget_option
 @trust_option
+@click.option("--resume", is_flag=True, help="Let it go on, after the server stopped it.")
 @json_option
-def change(
-    name: str, groups: tuple[str, ...], budget: int | None, trust_with_faces: bool, as_json: bool
-) -> None:
-    """Give a terminal other groups or another budget, with no visit to it."""
-    open_admin().terminals.change(name, groups or None, budget, trust_with_faces=trust_with_faces)
+def change(name: str, groups: tuple[str, ...], as_json: bool, **options: Any) -> None:
+    """Give a terminal other groups, budgets or answers, with no visit to it."""
+    open_admin().terminals.change(name, groups or None, **options)
     report(as_json, {"changed": name}, f"{name}: changed")
 
 

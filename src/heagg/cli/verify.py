@@ -56,7 +56,7 @@ def verify(group: str, paths: tuple[Path, ...], as_json: bool, **options: Any) -
                 print_line(f"rejected  spoof  {photo}")
             else:
                 verdict = "accepted" if decision.accepted else "rejected"
-                print_line(f"{verdict}  {_score(decision)}  {photo}")
+                print_line("  ".join(filter(None, (verdict, _score(decision), photo))))
             return decision.accepted
 
         return [group], judge
@@ -89,7 +89,7 @@ def search(paths: tuple[Path, ...], as_json: bool, **options: Any) -> None:
             elif found.spoof:
                 print_line(f"{photo}: rejected as a spoof")
             else:
-                names = ", ".join(f"{each.group} ({_score(each)})" for each in found)
+                names = ", ".join(map(_match, found))
                 print_line(f"{photo}: {names or 'in no group'}")
             return bool(found)
 
@@ -138,7 +138,11 @@ def _starting_up() -> Iterator[None]:
 
 def _score(decision: Decision) -> str:
     """Cut and not rounded, so that a rejection never shows 0.500."""
-    return f"{int(decision.score * 1000) / 1000:.3f}"
+    return "" if decision.score is None else f"{int(decision.score * 1000) / 1000:.3f}"
+
+
+def _match(decision: Decision) -> str:
+    return f"{decision.group} ({score})" if (score := _score(decision)) else decision.group
 
 
 def _spoof(is_spoof: bool) -> dict[str, bool]:

@@ -35,6 +35,12 @@ class RemoteServer:
     def query(self, request: bytes) -> bytes:
         return self._call("POST", "query", request)
 
+    def open_session(self, offer: bytes) -> bytes:
+        return self._call("POST", "sessions", offer)
+
+    def evaluate(self, circuit: bytes) -> bytes:
+        return self._call("POST", "circuits", circuit)
+
     def stage(self, group: str, blob: bytes) -> None:
         self._call("POST", "blobs", blob, group=group)
 
@@ -64,7 +70,7 @@ class RemoteServer:
         return _parse(list[Event], self._call("GET", "log", None, **page))
 
     def _call(self, method: str, route: str, body: bytes | None = None, **values: object) -> bytes:
-        is_blob, is_query = route.startswith("blobs"), route == "query"
+        is_blob, is_query = route.startswith("blobs"), route in ("query", "sessions", "circuits")
         gives_data = is_query or method == "GET"
         if is_query:
             seconds = http.query_seconds(len(body or b""))

@@ -84,7 +84,7 @@ def run_demo(scheme: SchemeName) -> Demo:
                 decision.inner_products.tolist(),
                 (codes @ query.astype(int)).tolist(),
                 decision.accepted,
-                decision.score,
+                decision.score or 0.0,
             )
 
         visits = [visit("Person 1", people[0, 3]), visit("A stranger", people[-1, 3])]

@@ -10,16 +10,20 @@ import numpy as np
 
 from heagg.admin.group import recipients
 from heagg.admin.repository import Repository
+from heagg.admin.terminals import Terminals
 from heagg.admin.tokens import Tokens
 from heagg.client.configuration import connect
 from heagg.client.connection import Connection
 from heagg.client.home import Home
 from heagg.client.keyring import Passphrase, terminal_key
 from heagg.client.locations import LocalStore
+from heagg.codes.rule import CLOSED
 from heagg.errors import AccessError, HeaggError
 from heagg.faces.networks.model_files import check_models
 from heagg.files import database_location, draft_folder
+from heagg.terminal.comparer import Comparer
 from heagg.terminal.decision import CostMeter
+from heagg.terminal.failed_checks import missing_outcomes
 from heagg.terminal.group_cache import GroupCache
 from heagg.terminal.scorer import Scorer
 from heagg.terminal.spoof_check import detector_in_use
@@ -49,6 +53,10 @@ def check_up(passphrase: Passphrase = None) -> Iterator[Check]:
         connection = connect_once()
         groups, repository = GroupCache(connection, passphrase), Repository(connection, passphrase)
         yield _check("rollbacks", partial(_rollbacks, repository))
+        if home.terminal_file():
+            yield _check("outcomes", partial(_outcomes, home))
+        elif connection.url:
+            yield _check("terminals", partial(_terminals, Terminals(repository)))
         for name in repository.versions():
             yield _check(f"group {name}", partial(_group, groups, repository, name))
 
@@ -109,6 +117,26 @@ def _rollbacks(repository: Repository) -> str:
     return "no group, terminal or token that this machine has seen was lost or brought back"
 
 
+def _outcomes(home: Home) -> str:
+    missing = missing_outcomes(home).count()
+    advice = "; unless the network explains them, have the server examined" if missing else ""
+    return f"queries left without an outcome: {missing:,}{advice}"
+
+
+def _terminals(terminals: Terminals) -> str:
+    if stopped := terminals.stopped():
+        raise AccessError(
+            f"the server caught these cheating, and stopped them: {', '.join(sorted(stopped))}",
+            "revoke each; if a fault explains it, run `heagg terminal change --resume`",
+        )
+    if scoring := [each.name for each in terminals.all() if not each.one_bit]:
+        return (
+            f"these learn scores, and so could read out the codes: {', '.join(scoring)}; "
+            "`heagg terminal change --no-scores` ends that"
+        )
+    return "none learns more than yes or no"
+
+
 def _store(connection: Connection) -> str:
     if connection.is_new:
         return "none yet; the first enrolment makes it"
@@ -117,14 +145,20 @@ def _store(connection: Connection) -> str:
 
 
 def _group(groups: GroupCache, repository: Repository, name: str) -> str:
-    """Send a query that is of no face, and see that its scores pass their checks."""
+    """Send a query that is of no face, and see that its answer passes its checks."""
     connection, cached = repository.connection, groups.open(name)
     header = cached.group.header
-    Scorer(connection).encrypted([cached], np.ones(header.bits, np.int8), "bfv", CostMeter())
-    detail = "an encrypted query passed its checks"
+    scorer, query = Scorer(connection), np.ones(header.bits, np.int8)
+    if cached.group.one_bit:
+        Comparer(scorer).decide([cached], query, [np.full(header.codes, CLOSED)], CostMeter())
+        detail = "an encrypted query passed its checks; this terminal learns only yes or no"
+    else:
+        scorer.encrypted([cached], query, "bfv", CostMeter())
+        detail = "an encrypted query passed its checks"
+        detail += "; this terminal learns scores" if connection.home.terminal_file() else ""
     if not connection.home.terminal_file():
         repository.read(name)
-        granted = {grant.terminal for grant in header.grants}
+        granted = {grant.terminal: grant.one_bit for grant in header.grants}
         if granted != recipients(repository.key, repository.directory(), name):
             raise AccessError(
                 "a change of terminals was cut short, so its keys are not with just those listed",

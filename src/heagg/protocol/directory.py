@@ -8,7 +8,9 @@ from heagg.protocol.encoding import Bytes32, Name, Record, Version, digest
 from heagg.protocol.header import MAX_TERMINALS
 from heagg.protocol.lineage import Lineage
 
-# Five frames each for a person every second.
+# Queries an hour and a day. One bit: two frames each for a person every three seconds, for five
+# hours of the day. Scores give a code away in minutes, so there a budget only limits the load.
+ONE_BIT_BUDGETS = 2_400, 12_000
 DEFAULT_BUDGET = 18_000
 MAX_SCOPE = 1_000
 MAX_ADMIN_TOKENS = 1_000
@@ -24,6 +26,9 @@ class TerminalEntry(Record, frozen=True, omit_defaults=True):  # an older list k
     groups: Scope
     budget: Budget  # queries an hour, for each of its groups
     trusted_with_faces: bool = False  # it may be given a model that holds face templates
+    one_bit: bool = False  # it learns yes or no, and is refused every query that gives scores
+    daily_budget: Budget | None = None
+    resumed: Version = 0  # the last version of the directory under which cheating is forgiven
 
 
 class Directory(Record, frozen=True):
@@ -43,6 +48,9 @@ class Token(Record, frozen=True):
     role: Literal["admin", "terminal"]
     groups: Scope | None
     budget: Budget = DEFAULT_BUDGET
+    daily_budget: Budget | None = None
+    one_bit: bool = False
+    stopped: Version | None = None  # the version of the directory when it was caught cheating
     hash: bytes = b""  # given in a listing alone
 
 

@@ -15,6 +15,7 @@ from heagg.protocol.lineage import Lineage
 CHECK_ROWS = 2
 BLOCK_CODES = 256 - CHECK_ROWS  # a power of two of rows fills its replies exactly
 MAX_BLOCKS = 512
+MAX_COMPARED_BLOCKS = 128  # in a one-bit query, whose circuit has 848 bytes for each code
 MAX_BITS = 16384
 MAX_TERMINALS = 10_000
 
@@ -36,11 +37,12 @@ class Block(Record, frozen=True):
         return self.codes + CHECK_ROWS
 
 
-class Grant(Record, frozen=True):
-    """The group's mask key, wrapped to one terminal's public key."""
+class Grant(Record, frozen=True, omit_defaults=True):
+    """The group's mask key, wrapped to one terminal's public key, and that terminal's ending."""
 
     terminal: Bytes32
     wrapped_key: bytes
+    one_bit: bool = False
 
 
 class Header(Record, frozen=True):
@@ -100,6 +102,15 @@ def rows_of(headers: Sequence[Header]) -> tuple[int, ...]:
     if len(rows) > MAX_BLOCKS:
         raise ProtocolError(f"one query covers at most {MAX_BLOCKS} blocks, not {len(rows)}")
     return rows
+
+
+def compared_blocks(headers: Sequence[Header]) -> tuple[tuple[int, ...], ...]:
+    """The codes in each block of a one-bit query, for each of its groups that has any."""
+    if (blocks := len(rows_of(headers))) > MAX_COMPARED_BLOCKS:
+        raise ProtocolError(
+            f"a one-bit query covers at most {MAX_COMPARED_BLOCKS} blocks, not {blocks}"
+        )
+    return tuple(tuple(block.codes for block in each.blocks) for each in headers if each.blocks)
 
 
 def shape_of(headers: Sequence[Header], scheme: SchemeName) -> Shape | None:

@@ -58,9 +58,11 @@ def verify[Signed: (Header, Directory)](
     return unpack_unverified(kind, signed, what)
 
 
-def grant(terminal_public: bytes, mask_key: bytes, epoch: bytes) -> Grant:
+def grant(terminal_public: bytes, mask_key: bytes, epoch: bytes, one_bit: bool = False) -> Grant:
     recipient = X25519PublicKey.from_public_bytes(terminal_public)
-    return Grant(terminal_public, _HPKE.encrypt(mask_key, recipient, _label("grant", epoch)))
+    return Grant(
+        terminal_public, _HPKE.encrypt(mask_key, recipient, _label("grant", epoch)), one_bit
+    )
 
 
 @dataclass(frozen=True)

@@ -10,26 +10,29 @@ from heagg.protocol.header import SchemeName
 
 MAX_QUERY_GROUPS = 256
 MAX_QUERY_BYTES = 24 * 2**20  # the most chunks, under CKKS
+MAX_CIRCUIT_BYTES = 27 * 2**20  # the most blocks that a one-bit query has
 MAX_REPLY_BYTES = 32 * 2**20
 MAX_GROUPS = 10_000
 MAX_LOG_PAGE = 1_000
 
 
-class Query(Record, frozen=True):
+class Query(Record, frozen=True, omit_defaults=True):
     """An encrypted query against the versions of the groups that the terminal knows.
 
-    `linear` is BFV with a shared polynomial. `bfv` and `ckks` take the general path.
+    `linear` is BFV with a shared polynomial. `bfv` and `ckks` take the general path. All
+    three give scores. `one bit` is `linear` with the comparison, and names its `session`.
     """
 
     FORMAT: ClassVar[int] = 2
 
-    scheme: Literal["linear"] | SchemeName
+    scheme: Literal["linear", "one bit"] | SchemeName
     groups: Annotated[dict[Name, Version], Meta(min_length=1, max_length=MAX_QUERY_GROUPS)]
     ciphertext: bytes
+    session: Annotated[bytes, Meta(max_length=32)] = b""
 
 
 class Reply(Record, frozen=True):
-    """Either the encrypted scores, or the current signed headers of the groups that changed."""
+    """Either the answer to a query, or the current signed headers of the groups that changed."""
 
     ciphertext: bytes
     headers: dict[Name, bytes] = field(default_factory=dict)
@@ -62,6 +65,8 @@ class Server(Protocol):
     def header(self, group: str) -> bytes: ...
     def blob(self, group: str, digest: bytes) -> bytes: ...
     def query(self, request: bytes) -> bytes: ...
+    def open_session(self, offer: bytes) -> bytes: ...
+    def evaluate(self, circuit: bytes) -> bytes: ...
     def stage(self, group: str, blob: bytes) -> None: ...
     def commit(self, header: bytes, replaces: int) -> None: ...
     def delete(self, group: str, version: int) -> None: ...

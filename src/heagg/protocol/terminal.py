@@ -71,6 +71,7 @@ class OpenGroup:
     def __init__(self, key: TerminalKey, header: Header) -> None:
         self.header = header
         self.mask_key = key.mask_key(header)
+        self.one_bit = any(each.one_bit for each in header.grants if each.terminal == key.public)
         self.rule = open_rule(self.mask_key, header)
         self._timetable = open_timetable(self.mask_key, header)
         self.rows = sum(block.rows for block in header.blocks)
@@ -113,18 +114,27 @@ class BlockShare:
 
 
 class LinearQuery:
-    """One linear step against groups that have their hints. It ends once, in shares or scores."""
+    """One linear step against groups that have their hints. It ends once, in shares or scores.
+
+    With the name of a `session`, it asks for the one-bit ending.
+    """
 
     def __init__(
-        self, groups: Sequence[OpenGroup], query: NDArray[np.int8], spare: SpareKey | None = None
+        self,
+        groups: Sequence[OpenGroup],
+        query: NDArray[np.int8],
+        spare: SpareKey | None = None,
+        session: bytes = b"",
     ) -> None:
         self._groups, self._query = groups, query
         self._hints = [block for group in groups for block in group.hints]
         if tuple(map(len, self._hints)) != rows_of([group.header for group in groups]):
-            raise ProtocolError("a group lacks the hints for a linear step")
+            raise ProtocolError("a group lacks its hints", "`heagg rotate` makes them")
         self._encrypted = EncryptedVector(groups[0].polynomials, query, spare)
         self.ciphertext = self._encrypted.message if self._hints else b""
-        self.request = _request(groups, "linear", self.ciphertext)
+        self.request = _request(
+            groups, "one bit" if session else "linear", self.ciphertext, session
+        )
 
     def shares(self) -> list[BlockShare]:
         unmaskers = (unmasker for group in self._groups for unmasker in group.unmaskers())
@@ -170,7 +180,10 @@ def _scores(
 
 
 def _request(
-    groups: Sequence[OpenGroup], scheme: Literal["linear"] | SchemeName, ciphertext: bytes
+    groups: Sequence[OpenGroup],
+    scheme: Literal["linear", "one bit"] | SchemeName,
+    ciphertext: bytes,
+    session: bytes = b"",
 ) -> bytes:
     versions = {group.header.name: group.header.version for group in groups}
-    return pack(Query(scheme, versions, ciphertext))
+    return pack(Query(scheme, versions, ciphertext, session))

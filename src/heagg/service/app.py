@@ -16,7 +16,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from heagg.errors import HeaggError
 from heagg.protocol.http import REFUSALS, Refusal
-from heagg.service.budget import HOUR
+from heagg.service.budget import BudgetSpentError
 from heagg.service.intake import BusyError, QueryQueue
 from heagg.service.routes import COMPONENTS, refusals, router
 from heagg.service.service import Service
@@ -86,8 +86,8 @@ async def _refuse(request: Request, error: Exception) -> Response:
         refusal = Refusal("unavailable", "the server's database failed", "see the server's log")
     elif status == 401:
         headers["WWW-Authenticate"] = "Bearer"
-    elif status == 429:
-        headers["Retry-After"] = str(HOUR - int(time.time()) % HOUR)
+    elif isinstance(error, BudgetSpentError):
+        headers["Retry-After"] = str(error.seconds_left)
     return Response(msgspec.json.encode(refusal), status, headers, "application/json")
 
 

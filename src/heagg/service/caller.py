@@ -30,6 +30,13 @@ class Caller:
         if not self.may_see(group):
             raise AccessError(f"this token is not for the group {group!r}")
 
+    def must_see_scores(self) -> None:
+        if self.token and self.token.one_bit:
+            raise AccessError(
+                f"{self.actor} may learn only yes or no, and this query would give it scores",
+                "if it needs them, run `heagg terminal change --scores`",
+            )
+
     def must_be_admin(self, group: str | None = None) -> None:
         if not self.is_admin:
             raise AccessError("this needs an administrator's token, and was given a terminal's")

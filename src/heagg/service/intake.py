@@ -12,7 +12,6 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from heagg.errors import UnavailableError
 from heagg.protocol.http import BULK_SECONDS, query_seconds
-from heagg.protocol.messages import MAX_QUERY_BYTES
 from heagg.service.bodies import declared_size, read_body
 from heagg.service.service import Service
 
@@ -56,7 +55,9 @@ class QueryQueue:
         self._threads = ThreadPoolExecutor(_QUERY_THREADS)
         self._waiting: list[str] = []
 
-    async def answer(self, admitted: Admitted) -> bytes:
+    async def answer(
+        self, admitted: Admitted, limit: int, step: Callable[[Service, bytes], bytes]
+    ) -> bytes:
         actor = admitted.service.caller.actor
         if len(self._waiting) >= MAX_WAITING or self._waiting.count(actor) >= MAX_WAITING_PER_TOKEN:
             raise _busy()
@@ -66,11 +67,11 @@ class QueryQueue:
         def answer_if_awaited(body: bytes) -> bytes:
             if loop.time() > abandoned_at:  # or an overloaded worker would never catch up
                 raise _busy()
-            return admitted.service.query(body)
+            return step(admitted.service, body)
 
         self._waiting.append(actor)
         try:
-            body = await read_body(admitted.request, MAX_QUERY_BYTES, seconds)
+            body = await read_body(admitted.request, limit, seconds)
             return await loop.run_in_executor(self._threads, answer_if_awaited, body)
         finally:
             self._waiting.remove(actor)

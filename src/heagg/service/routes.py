@@ -6,10 +6,11 @@ from typing import Annotated, Any
 import msgspec
 from fastapi import APIRouter, Depends, Path, Query, Response
 
+from heagg.he.comparison.base_transfers import OFFER_BYTES
 from heagg.protocol.directory import NewToken, Token
 from heagg.protocol.encoding import MAX_BLOB_BYTES, MAX_NAME_LENGTH, MAX_RECORD_BYTES
 from heagg.protocol.http import BINARY, Refusal, parse_json
-from heagg.protocol.messages import MAX_LOG_PAGE, Event, Listing
+from heagg.protocol.messages import MAX_CIRCUIT_BYTES, MAX_LOG_PAGE, MAX_QUERY_BYTES, Event, Listing
 from heagg.service.intake import Admitted, admit
 from heagg.service.service import Service
 
@@ -69,8 +70,20 @@ def _route[T](
 
 @_route("POST", "/query", takes=bytes, gives=bytes)
 async def query(admitted: WithBody) -> Response:
-    """Score an encrypted query against one or more groups."""
-    return _binary(await admitted.request.app.state.queries.answer(admitted))
+    """Answer an encrypted query against one or more groups."""
+    return await _queued(admitted, MAX_QUERY_BYTES, Service.query)
+
+
+@_route("POST", "/sessions", takes=bytes, gives=bytes)
+async def open_session(admitted: WithBody) -> Response:
+    """Answer an offer of base transfers, which starts a session of one-bit queries."""
+    return await _queued(admitted, OFFER_BYTES, Service.open_session)
+
+
+@_route("POST", "/circuits", takes=bytes, gives=bytes)
+async def evaluate(admitted: WithBody) -> Response:
+    """Evaluate a one-bit query's garbled circuit, once."""
+    return await _queued(admitted, MAX_CIRCUIT_BYTES, Service.evaluate)
 
 
 @_route("GET", "/groups", gives=list[Listing])
@@ -159,6 +172,12 @@ def read_log(
 ) -> Response:
     """The latest events below the number `before`, newest first."""
     return _json(service.log(before, limit))
+
+
+async def _queued(
+    admitted: Admitted, limit: int, step: Callable[[Service, bytes], bytes]
+) -> Response:
+    return _binary(await admitted.request.app.state.queries.answer(admitted, limit, step))
 
 
 def _binary(data: bytes) -> Response:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 import sqlalchemy as sa
 
 from heagg.errors import (
+    AccessError,
     ConflictError,
     InputError,
     ProtocolError,
@@ -22,6 +23,7 @@ from heagg.service.budget import charge
 from heagg.service.cache import Cache
 from heagg.service.caller import Caller
 from heagg.service.current import CurrentGroups
+from heagg.service.one_bit import OneBit
 from heagg.store import Database, access, events, groups
 
 
@@ -39,6 +41,11 @@ class Service:
         if token is None:
             hint = "check HEAGG_TOKEN; a revoked terminal must be added and installed again"
             raise TokenError("the token is missing, unknown or revoked", hint)
+        if token.stopped is not None:
+            raise AccessError(
+                f"the server has stopped the terminal {token.name!r}, which it caught cheating",
+                "revoke it; if a fault explains it, run `heagg terminal change --resume`",
+            )
         return replace(self, caller=Caller(token))
 
     def groups(self) -> list[Listing]:
@@ -57,15 +64,21 @@ class Service:
         return self._current.blob(group, digest)
 
     def query(self, request: bytes) -> bytes:
-        """Give the encrypted scores, or the headers that the terminal has yet to see."""
+        """Answer an encrypted query, or give the headers that the terminal has yet to see."""
         current, query = self._current, unpack(Query, request, "the query")
         for group in query.groups:
             self.caller.must_see(group)
         headers = list(map(current.header, query.groups))
         if newer := current.newer_headers(query, headers):
             return pack(Reply(b"", newer))
+        if query.scheme == "one bit":
+            seeds = self._one_bit.seeds(query)
+        elif query.ciphertext:
+            self.caller.must_see_scores()
         charge(self.database, self.caller, query)
         try:
+            if query.scheme == "one bit":
+                return self._one_bit.transfer(query, seeds, headers, current.padded_blocks(headers))
             if query.scheme == "linear":
                 return answer_linear(query, current.padded_blocks(headers))
             shape = shape_of(headers, query.scheme)
@@ -74,6 +87,12 @@ class Service:
             if newer := current.newer_headers(query, list(map(current.header, query.groups))):
                 return pack(Reply(b"", newer))
             raise
+
+    def open_session(self, offer: bytes) -> bytes:
+        return self._one_bit.open_session(offer)
+
+    def evaluate(self, circuit: bytes) -> bytes:
+        return self._one_bit.evaluate(circuit)
 
     def stage(self, group: str, blob: bytes) -> None:
         self.caller.must_be_admin(group)
@@ -157,6 +176,10 @@ class Service:
     @property
     def _current(self) -> CurrentGroups:
         return CurrentGroups(self.database, self.cache)
+
+    @property
+    def _one_bit(self) -> OneBit:
+        return OneBit(self.database, self.caller)
 
     @contextmanager
     def _once(

@@ -12,7 +12,8 @@ from heagg.store.tables import tokens
 
 _TOKENS = sa.select(tokens)
 _TOKEN_BY_HASH = sa.select(
-    tokens.c.name, tokens.c.role, sa.cast(tokens.c.groups, sa.Text), tokens.c.budget
+    sa.cast(tokens.c.groups, sa.Text),
+    *tokens.c["one_bit", "name", "role", "budget", "daily_budget", "stopped"],
 ).where(tokens.c.hash == sa.bindparam("hash"))
 
 
@@ -30,10 +31,21 @@ def put_directory(connection: sa.Connection, contents: Directory, signed: bytes)
     """Replace the directory and the terminals' tokens together, so both are revoked at once."""
     connection.execute(tables.directory.delete())
     connection.execute(tables.directory.insert(), {"version": contents.version, "signed": signed})
-    connection.execute(tokens.delete().where(tokens.c.role == "terminal"))
+    removal = tokens.delete().where(tokens.c.role == "terminal")
+    caught = dict(connection.execute(removal.returning(tokens.c.hash, tokens.c.stopped)).all())
     for entry in contents.terminals:
-        token = Token(entry.name, "terminal", entry.groups, entry.budget)
-        add_token(connection, token, entry.token_hash)
+        when = caught.get(entry.token_hash)
+        stopped = when if when is not None and when > entry.resumed else None
+        limits = entry.budget, entry.daily_budget, entry.one_bit, stopped
+        add_token(
+            connection, Token(entry.name, "terminal", entry.groups, *limits), entry.token_hash
+        )
+
+
+def stop_terminal(connection: sa.Connection, name: str) -> None:
+    """Refuse a terminal's token until a later directory resumes it."""
+    terminal = tokens.update().where(tokens.c.role == "terminal", tokens.c.name == name)
+    connection.execute(terminal.values(stopped=directory(connection)[0]))
 
 
 def all_tokens(connection: sa.Connection) -> list[Token]:
@@ -44,8 +56,9 @@ def all_tokens(connection: sa.Connection) -> list[Token]:
 def find_token(database: Database, token_hash: bytes) -> Token | None:
     if (row := database.first(_TOKEN_BY_HASH, hash=token_hash)) is None:
         return None
-    name, role, groups, budget = row
-    return Token(name, role, msgspec.json.decode(groups, type=Scope | None), budget)
+    groups, one_bit, name, role, budget, daily_budget, stopped = row
+    scope = msgspec.json.decode(groups, type=Scope | None)
+    return Token(name, role, scope, budget, daily_budget, bool(one_bit), stopped)
 
 
 def add_token(connection: sa.Connection, token: Token, token_hash: bytes) -> None:

@@ -3,6 +3,7 @@
 from sqlalchemy import (
     JSON,
     BigInteger,
+    Boolean,
     Column,
     Index,
     Integer,
@@ -10,6 +11,7 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
+    false,
 )
 
 REVISION = "2"
@@ -55,6 +57,9 @@ tokens = Table(
     Column("hash", LargeBinary, nullable=False, unique=True),
     Column("groups", JSON),
     Column("budget", BigInteger, nullable=False),
+    Column("daily_budget", BigInteger),
+    Column("one_bit", Boolean, nullable=False, server_default=false()),
+    Column("stopped", BigInteger),  # the directory's version when the terminal was caught cheating
 )
 
 usage = Table(
@@ -64,6 +69,26 @@ usage = Table(
     Column("group_name", Text, primary_key=True),
     Column("hour", BigInteger, nullable=False),
     Column("queries", BigInteger, nullable=False),
+    Column("day", BigInteger, nullable=False, server_default="0"),
+    Column("daily_queries", BigInteger, nullable=False, server_default="0"),
+)
+
+sessions = Table(
+    "sessions",
+    metadata,
+    Column("name", LargeBinary, primary_key=True),
+    Column("actor", Text, nullable=False),
+    Column("time", BigInteger, nullable=False),
+    Column("seeds", LargeBinary, nullable=False),
+)
+
+comparisons = Table(
+    "comparisons",
+    metadata,
+    Column("nonce", LargeBinary, primary_key=True),
+    Column("actor", Text, nullable=False),
+    Column("time", BigInteger, nullable=False),
+    Column("state", LargeBinary, nullable=False),
 )
 
 log = Table(

@@ -17,13 +17,14 @@ class Decision:
     """The answer for one face and one group, with what it cost.
 
     `score` is at least 0.5 exactly when `accepted`. `inner_product` is the best code's. For a
-    `spoof` no query was sent, so the score and the inner product are 0.
+    `spoof` no query was sent, so the score and the inner product are 0. A terminal that learns
+    only yes or no has None for both, and no `inner_products`.
     """
 
     group: str
     accepted: bool
-    score: float
-    inner_product: int
+    score: float | None
+    inner_product: int | None
     bits: int
     codes: int
     timings_ms: dict[str, float]
@@ -79,9 +80,8 @@ class CostMeter:
             scores,
         )
 
-    def spoof(self, group: OpenGroup) -> Decision:
+    def without_scores(self, group: OpenGroup, accepted: bool, spoof: bool = False) -> Decision:
         header, no_scores = group.header, np.empty(0, np.int64)
-        costs = dict(self._timings_ms), dict(self._bytes)
-        return Decision(
-            header.name, False, 0.0, 0, header.bits, header.codes, *costs, no_scores, spoof=True
-        )
+        score, product = (None, None) if group.one_bit else (0.0, 0)
+        sizes, costs = (header.bits, header.codes), (dict(self._timings_ms), dict(self._bytes))
+        return Decision(header.name, accepted, score, product, *sizes, *costs, no_scores, spoof)

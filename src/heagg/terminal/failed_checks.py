@@ -1,6 +1,9 @@
-"""The count of replies that failed their checks, which stops a terminal."""
+"""The counts of replies that failed their checks and of those that never came."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 
 from heagg.client.home import Home
 from heagg.errors import CheckError
@@ -8,28 +11,17 @@ from heagg.errors import CheckError
 MAX_FAILED_CHECKS = 3
 
 
-class FailedChecks:
-    """Counts the replies that failed their checks, across restarts.
+class Tally:
+    """Counts events across restarts, as the bytes of a file."""
 
-    Each forged reply can tell a server one bit of a face, so a terminal allows few.
-    """
-
-    def __init__(self, home: Home) -> None:
-        self._path = home.path / "failed-checks"  # one byte for each
-        self._unrecorded = 0
+    def __init__(self, path: Path) -> None:
+        self._path, self._unrecorded = path, 0
 
     def count(self) -> int:
         try:
             return self._unrecorded + self._path.stat().st_size
         except FileNotFoundError:
             return self._unrecorded
-
-    def refuse_if_too_many(self) -> None:
-        if self.count() >= MAX_FAILED_CHECKS:
-            raise CheckError(
-                f"this terminal has stopped, after {MAX_FAILED_CHECKS} replies failed their checks",
-                "have the server examined, then run `heagg terminal clear`",
-            )
 
     def add(self) -> None:
         self._unrecorded += 1  # so that a full disk does not lift the limit
@@ -42,3 +34,32 @@ class FailedChecks:
     def clear(self) -> None:
         self._path.unlink(missing_ok=True)
         self._unrecorded = 0
+
+
+class FailedChecks(Tally):
+    """Each forged reply can tell a server one bit of a face, so a terminal allows few."""
+
+    def __init__(self, home: Home) -> None:
+        super().__init__(home.path / "failed-checks")
+
+    def refuse_if_too_many(self) -> None:
+        if self.count() >= MAX_FAILED_CHECKS:
+            raise CheckError(
+                f"this terminal has stopped, after {MAX_FAILED_CHECKS} replies failed their checks",
+                "have the server examined, then run `heagg terminal clear`",
+            )
+
+    @contextmanager
+    def counting(self) -> Iterator[None]:
+        """Count a check that fails. A server can hold many replies back, so look again first."""
+        self.refuse_if_too_many()
+        try:
+            yield
+        except CheckError:
+            self.add()
+            raise
+
+
+def missing_outcomes(home: Home) -> Tally:
+    """Count the garbled circuits that got no answer, as a server's failed forgeries would not."""
+    return Tally(home.path / "missing-outcomes")

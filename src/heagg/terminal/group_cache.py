@@ -11,7 +11,7 @@ from heagg.client.keyring import Passphrase, terminal_key
 from heagg.codes import Model
 from heagg.errors import no_such_group
 from heagg.he.matrix import Matrix
-from heagg.protocol.header import MAX_BLOCKS
+from heagg.protocol.header import MAX_BLOCKS, MAX_COMPARED_BLOCKS
 from heagg.protocol.keys import TerminalKey
 from heagg.protocol.messages import MAX_QUERY_GROUPS
 from heagg.protocol.terminal import OpenGroup
@@ -45,14 +45,16 @@ class GroupCache:
 
     def batches(self, names: Iterable[str]) -> Iterator[list[CachedGroup]]:
         """Split groups into those that can share a query, within a query's limits."""
-        alike: defaultdict[tuple[bytes, bool], list[CachedGroup]] = defaultdict(list)
+        alike: defaultdict[tuple[bytes, bool, bool], list[CachedGroup]] = defaultdict(list)
         for cached in map(self.open, names):
-            alike[cached.model.network_hash, cached.group.header.has_hints].append(cached)
-        for sharing in alike.values():
+            group = cached.group
+            alike[cached.model.network_hash, group.header.has_hints, group.one_bit].append(cached)
+        for (_, _, one_bit), sharing in alike.items():
+            most_blocks = MAX_COMPARED_BLOCKS if one_bit else MAX_BLOCKS
             batch: list[CachedGroup] = []
             for cached in sharing:
                 blocks = sum(len(each.group.header.blocks) for each in (*batch, cached))
-                if len(batch) == MAX_QUERY_GROUPS or blocks > MAX_BLOCKS:
+                if len(batch) == MAX_QUERY_GROUPS or blocks > most_blocks:
                     yield batch
                     batch = []
                 batch.append(cached)

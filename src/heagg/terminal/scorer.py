@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from heagg.client.connection import Connection
-from heagg.errors import AccessError, CheckError, ConflictError, ProtocolError
+from heagg.errors import AccessError, ConflictError, ProtocolError
 from heagg.he.linear.key import SpareKey
 from heagg.he.matrix import Matrix
 from heagg.protocol.encoding import unpack
@@ -37,10 +37,10 @@ class Scorer:
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
         self.failed_checks = FailedChecks(connection.home)
-        self._spare, self._hints = SpareKey(), Hints(connection)
+        self.spare, self._hints = SpareKey(), Hints(connection)
 
     def prepare_key(self, cached: CachedGroup) -> None:
-        self._spare.make(cached.group.polynomials)
+        self.spare.make(cached.group.polynomials)
 
     def load_hints(self, batch: list[CachedGroup]) -> None:
         for group in (cached.group for cached in batch if not cached.group.hints):
@@ -62,25 +62,24 @@ class Scorer:
             self.load_hints(batch)
         with meter.timing("encrypt"):
             group_query = (
-                LinearQuery(groups, query, self._spare)
+                LinearQuery(groups, query, self.spare)
                 if is_linear
                 else GroupQuery(groups, query, scheme)
             )
-        ciphertext = self._ask(groups, group_query.request, meter)
-        with meter.timing("decrypt"):
-            self.failed_checks.refuse_if_too_many()  # a server can hold many queries back at once
-            try:
-                return group_query.scores(ciphertext)
-            except CheckError:
-                self.failed_checks.add()
-                raise
+        ciphertext = self.ask(groups, group_query.request, meter)
+        with meter.timing("decrypt"), self.failed_checks.counting():
+            return group_query.scores(ciphertext)
 
     def plain(self, batch: list[CachedGroup], query: NDArray[np.int8], meter: CostMeter) -> Scores:
-        groups = [cached.group for cached in batch]
-        self._ask(groups, freshness_request(groups), meter)
+        self.check_versions(batch, meter)
         return [self._plain_scores(cached, query, meter) for cached in batch]
 
-    def _ask(self, groups: list[OpenGroup], request: bytes, meter: CostMeter) -> bytes:
+    def check_versions(self, batch: list[CachedGroup], meter: CostMeter) -> None:
+        groups = [cached.group for cached in batch]
+        self.ask(groups, freshness_request(groups), meter)
+
+    def ask(self, groups: list[OpenGroup], request: bytes, meter: CostMeter) -> bytes:
+        """Send a request, and give its answer if the groups are current."""
         with meter.timing("server"):
             answer = self.connection.server.query(request)
             reply = unpack(Reply, answer, "the server's reply")

@@ -1,4 +1,4 @@
-"""The party at the door: it holds a face, and learns one score for each code."""
+"""The party at the door: it holds a face, and learns yes or no, or a score for each code."""
 
 import itertools
 import time
@@ -20,7 +20,9 @@ from heagg.he import SCHEMES
 from heagg.people import clean_name, clean_names
 from heagg.protocol.header import SchemeName
 from heagg.protocol.keyfiles import TerminalFile
+from heagg.terminal.comparer import Comparer
 from heagg.terminal.decision import Decision, Matches
+from heagg.terminal.failed_checks import missing_outcomes
 from heagg.terminal.group_cache import CachedGroup, GroupCache
 from heagg.terminal.scorer import Scorer, StaleGroupsError
 from heagg.terminal.spoof_check import kept_detector
@@ -42,6 +44,7 @@ class Terminal:
     def __init__(self, connection: Connection, passphrase: Passphrase = None) -> None:
         self._connection, self._passphrase = connection, passphrase
         self._groups, self._scorer = GroupCache(connection, passphrase), Scorer(connection)
+        self._comparer = Comparer(self._scorer)
         self._detector_hash = connection.home.detector_hash()
 
     @classmethod
@@ -124,10 +127,12 @@ class Terminal:
         return [batch[0].model for batch in self._groups.batches(self.groups())]
 
     def prepare(self, group: str) -> None:
-        """Fetch a group's header, model and hints, and load the detector, ahead of any face."""
+        """Fetch a group's header, model and hints, open a session and load the detector, early."""
         _ = self._detector, self._synthesis
         with suppress(StaleGroupsError):  # the first query will catch up
-            self._scorer.load_hints([self._groups.open(clean_name(group))])
+            self._scorer.load_hints([cached := self._groups.open(clean_name(group))])
+            if cached.group.one_bit:
+                self._comparer.session()
 
     def prepare_key(self, group: str) -> None:
         """Do nearly all of the next BFV query's encryption now, for a face due within seconds."""
@@ -150,6 +155,7 @@ class Terminal:
 
     def clear_failed_checks(self) -> None:
         self._scorer.failed_checks.clear()
+        missing_outcomes(self._connection.home).clear()
 
     def _visit(self, photo: Source) -> Visit:
         return Visit(photo, self._detector, self._synthesis)
@@ -200,7 +206,20 @@ class Terminal:
         """Decide on groups that share a network, with one query. No scheme means plaintext."""
         meter, probe = visit.meter, visit.probe(batch[0].model)
         if probe is None:
-            return [meter.spoof(cached.group) for cached in batch]
+            return [meter.without_scores(cached.group, False, spoof=True) for cached in batch]
+        if batch[0].group.one_bit:
+            if scheme != "bfv":
+                self._scorer.check_versions(batch, meter)  # it may have been given scores since
+                raise InputError(
+                    "this terminal learns only yes or no, and that takes the scheme bfv",
+                    "leave out --scheme, or run `heagg terminal change --scores` for it",
+                )
+            cutoffs = [cached.group.cutoffs(probe) for cached in batch]
+            accepted = self._comparer.decide(batch, probe.query, cutoffs, meter)
+            return [
+                meter.without_scores(cached.group, each)
+                for cached, each in zip(batch, accepted, strict=True)
+            ]
         if scheme:
             scores = self._scorer.encrypted(batch, probe.query, scheme, meter)
         else:

@@ -162,7 +162,7 @@ def open_codes(cutoffs: NDArray[np.int64], bound: int) -> NDArray[np.bool_]:
     if (farthest := bound + np.abs(cutoffs * is_open).max(initial=0)) > MAX_DISTANCE:
         raise InputError(
             f"a score could be {farthest:,} from its cutoff, above the limit of {MAX_DISTANCE:,}",
-            "enrol the group with a model whose queries are smaller, or give its terminals --scores",
+            "use a model whose queries are smaller, or give the terminal --scores",
         )
     return is_open
 

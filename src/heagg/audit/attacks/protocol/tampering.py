@@ -40,7 +40,7 @@ class Tampering(Attack):
         with deploy(lab.model) as site:
             site.write("group", members.reshape(2, lab.members, -1), "masked", None)
             terminal, visitors = site.terminal(), lab.cohort.other[lab.others(people)]
-            face = min(visitors[:10], key=lambda each: terminal.verify("group", each).score)
+            face = min(visitors[:10], key=lambda each: terminal.verify("group", each).score or 0)
             honest = terminal.verify("group", face)
             forgeries = _forgeries(site, members, face, lab.rng)
             schemes: list[SchemeName] = ["bfv"] * _BFV_ROUNDS
