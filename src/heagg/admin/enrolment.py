@@ -90,7 +90,7 @@ def enrol(
     for person in request.people:
         given = {key: value for key, value in person.fields.items() if value is not None}
         person.fields = person.fields | {**request.schedule} | given
-    albums = Albums(request.descriptors or "model", progress)
+    albums = Albums(request.descriptors, progress)
     return repository.retry_on_conflict(lambda: _Attempt(repository, name, request, albums).run())
 
 
