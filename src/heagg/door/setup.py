@@ -99,9 +99,7 @@ class Supervisor:
             self._safeguards.enforce()
             installed = self._installation()
             door.terminal, self._installed = self._open_terminal(), installed
-        door.terminal.groups()
-        for group in door.groups:
-            door.terminal.prepare(group)
+        door.terminal.check(door.groups)
 
     def check_wiring(self) -> None:
         for controller in self._door.controllers:

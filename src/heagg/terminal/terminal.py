@@ -14,7 +14,7 @@ from heagg.client.headers import remember_deletions
 from heagg.client.home import SYNTHESIS_FILE, Home, PathLike, load_key_file
 from heagg.client.keyring import Passphrase
 from heagg.codes import Model
-from heagg.errors import ConflictError, InputError, NotFoundError, PhotoError
+from heagg.errors import ConflictError, InputError, NotFoundError, PhotoError, ProtocolError
 from heagg.faces import Source, is_descriptor, map_photos
 from heagg.he import SCHEMES
 from heagg.people import clean_name, clean_names
@@ -133,6 +133,23 @@ class Terminal:
             self._scorer.load_hints([cached := self._groups.open(clean_name(group))])
             if cached.group.one_bit:
                 self._comparer.session()
+
+    def check(self, groups: Iterable[str]) -> None:
+        """Prepare these groups as they are now, or raise what would stop a search of them.
+
+        It sends no query, so it spends none of the budget.
+        """
+        names, connection = clean_names(groups), self._connection
+        self._scorer.failed_checks.refuse_if_too_many()
+        versions = {listing.name: listing.version for listing in connection.listings()}
+        if not versions.keys() >= set(names):
+            remember_deletions(connection, names)
+        for name in names:
+            if self._groups.open(name).group.header.version != versions.get(name):
+                self._groups.update({name: connection.server.header(name)})
+            self.prepare(name)
+        if all(map(self._has_expired, names)):
+            raise ProtocolError(f"the group {names[0]!r} has expired", "`heagg rotate` renews it")
 
     def prepare_key(self, group: str) -> None:
         """Do nearly all of the next BFV query's encryption now, for a face due within seconds."""
