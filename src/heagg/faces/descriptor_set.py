@@ -2,7 +2,6 @@
 
 import io
 import os
-import zipfile
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -12,9 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from heagg.errors import BadFilesError, InputError
+from heagg.faces.arrays import read_arrays, read_labels
 from heagg.faces.batches import Progress
-from heagg.faces.describer import Describer
-from heagg.faces.spec import DEFAULT_DESCRIPTOR
+from heagg.faces.describer import Describer, is_descriptor
+from heagg.faces.spec import DEFAULT_DESCRIPTOR, DescriptorSpec
 from heagg.files import write_atomically
 from heagg.people.listing import list_members
 from heagg.people.sheets import LIST_SUFFIXES
@@ -70,22 +70,23 @@ class DescriptorSet:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> DescriptorSet:
-        try:
-            with zipfile.ZipFile(path), np.load(path, allow_pickle=False) as archive:
-                arrays = dict(archive)
-            return _checked(arrays)
-        except OSError as error:
-            raise InputError(f"{path} cannot be read: {error.strerror or error}") from None
-        except Exception as error:  # zip, zlib and NumPy each have their own for a damaged file
-            raise InputError(
-                f"{path} is not a usable descriptor set: {error}", "`heagg embed` writes one"
-            ) from None
+        return _checked(Path(path), read_arrays(Path(path)))
 
     def _columns(self) -> dict[str, Any]:
         return {name: part for name, part in vars(self).items() if isinstance(part, np.ndarray)}
 
 
-def _checked(arrays: Mapping[str, NDArray[Any]]) -> DescriptorSet:
+def _checked(path: Path, arrays: Mapping[str, NDArray[Any]]) -> DescriptorSet:
+    try:
+        return _parsed(arrays)
+    except (ValueError, TypeError) as error:
+        raise InputError(
+            f"{path} is not a usable descriptor set: {error}",
+            "`heagg embed` writes one; for another network's vectors, see `heagg fit --help`",
+        ) from None
+
+
+def _parsed(arrays: Mapping[str, NDArray[Any]]) -> DescriptorSet:
     if (version := int(arrays.get("version", FORMAT_VERSION))) != FORMAT_VERSION:
         raise ValueError(f"it has version {version}, and this heagg reads {FORMAT_VERSION}")
     if missing := {"descriptors", "person"} - arrays.keys():
@@ -117,16 +118,26 @@ def load_people(
     path: str | os.PathLike[str],
     describer: Describer | None = None,
     progress: Progress | None = None,
+    labels: Path | None = None,
 ) -> DescriptorSet:
     """Read a descriptor set, or describe a folder of photos per person or a CSV list of them.
 
     Unusable photos are left out, and listed in `skipped`. If a describer is given, a descriptor
-    set must come from its network.
+    set must come from its network. For any network but SFace, `path` may also be a plain array,
+    whose rows are different people unless the file `labels` names them.
     """
     path = Path(path)
     if path.is_dir() or path.suffix.lower() in LIST_SUFFIXES:
+        if labels:
+            raise InputError(f"{path} names its own people", "--labels is for an array")
         return _describe_people(path, describer or Describer(), progress)
-    people = DescriptorSet.load(path)
+    arrays = read_arrays(path)
+    if describer and _is_taken_on_trust(path, describer.spec):
+        rows = np.arange(len(np.atleast_1d(arrays.get("descriptors", ()))))
+        arrays = {"descriptor_sha256": np.array(describer.spec.sha256), "person": rows} | arrays
+    if labels:
+        arrays["person"] = read_labels(labels)
+    people = _checked(path, arrays)
     if describer:
         found = (people.descriptor_sha256, people.descriptors.shape[1])
         wanted = (describer.spec.sha256, describer.spec.dimension)
@@ -138,6 +149,11 @@ def load_people(
                 "make it again with `heagg embed --model`",
             )
     return people
+
+
+def _is_taken_on_trust(path: Path, spec: DescriptorSpec) -> bool:
+    """Whether a file that names no network is `spec`'s. Otherwise it is an old set of SFace's."""
+    return not spec.takes_photos or (is_descriptor(path) and not spec.is_sface)
 
 
 def _describe_people(path: Path, describer: Describer, progress: Progress | None) -> DescriptorSet:
