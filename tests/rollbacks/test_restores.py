@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import shutil
 import signal
+import subprocess
 import time
 from contextlib import contextmanager
 
@@ -179,6 +180,16 @@ def test_a_running_terminal_follows_a_replaced_file(home, tmp_path, put):
     Admin.open().remove("lab", name(1))
     assert not running.verify("lab", face(1))
     assert running.verify("lab", face(2))
+
+
+def test_a_running_terminal_sees_a_removal_in_a_file_copied_over_its_own(home, office):
+    shutil.copytree(office.folder / "a", home)
+    copy_database(office.database, home / "heagg.db")
+    running = Terminal.open()
+    assert running.verify("lab", face(1))
+    office.admin("a").remove("lab", name(1))
+    subprocess.run(["cp", office.snapshot(), home / "heagg.db"], check=True)
+    assert not running.verify("lab", face(1))
 
 
 def test_the_log_of_a_replaced_file_is_not_applied_to_the_new_one(office):

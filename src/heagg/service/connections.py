@@ -48,7 +48,7 @@ class ImpatientProtocol(H11Protocol):
     Past the limit of connections, each new one displaces the oldest that is idle.
     """
 
-    _open: ClassVar[dict[ImpatientProtocol, None]] = {}  # oldest first
+    _open: ClassVar[dict[ImpatientProtocol, None]] = {}  # the longest idle first
     _patience: asyncio.TimerHandle
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
@@ -74,6 +74,8 @@ class ImpatientProtocol(H11Protocol):
     def on_response_complete(self) -> None:
         self._patience.cancel()
         self._await_request()
+        if self in self._open:
+            self._open[self] = self._open.pop(self)
         super().on_response_complete()
 
     def connection_lost(self, exc: Exception | None) -> None:

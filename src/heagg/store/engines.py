@@ -60,8 +60,10 @@ def _sqlite(url: sa.URL) -> sa.Engine:
     )
 
     @sa.event.listens_for(engine, "connect")
-    def zero_deleted_rows(connection: sqlite3.Connection, _: object) -> None:
+    def configure(connection: sqlite3.Connection, _: object) -> None:
         connection.execute("PRAGMA secure_delete=ON")
+        # Cached pages would hide a removal in a file that was copied over this one.
+        connection.execute("PRAGMA cache_size=0")
 
     return engine
 
