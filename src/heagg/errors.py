@@ -74,7 +74,7 @@ class AccessError(HeaggError):
 
 
 class BudgetError(HeaggError):
-    """The terminal has used up its queries for this hour."""
+    """The terminal has used up its queries for this hour or day."""
 
 
 class UnavailableError(HeaggError):
