@@ -3,7 +3,8 @@
 import base64
 import json
 import time
-from datetime import UTC, date, datetime
+from contextlib import closing
+from datetime import UTC, date, datetime, timedelta
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from heagg.admin.removal import StillInError
 from heagg.cli import main
 from heagg.errors import InputError
 from heagg.faces import Describer
+from tests.service.harness.sites import Site, face, name
 
 HEADINGS = "Employee ID,Name,Status,Consent,End Date,Hours,Photo"
 
@@ -304,3 +306,30 @@ def test_twins_are_vouched_for_once(admin, people, lab):
     with pytest.raises(EnrolmentError):
         admin.enroll(lab, {"third": people[1, 0]}, descriptors="sface")
     assert admin.erase("twin").twins == ["the face of twin is still in 'lab', as member-0001"]
+
+
+def test_a_name_left_in_a_nightly_script_holds_up_no_leaver(sync):
+    sync(1, 2, 3, vouch="P3")
+    result = sync(1, 2, vouch="P3")
+    assert (result.removed, result.warnings) == (
+        ["P3 (3)"],
+        ["P3 is not among the people to enrol"],
+    )
+
+
+def test_a_large_enrolment_says_how_many_it_checked_for_a_second_name(sync, monkeypatch):
+    monkeypatch.setattr("heagg.codes.confusions.MAX_COMPARED", 10)
+    monkeypatch.setattr("heagg.codes.confusions._ALWAYS_AFFORDABLE_PAIRS", 0)
+    assert sync(*range(30)).warnings[0].startswith("only 10 of 30")
+
+
+def test_a_door_that_learns_one_bit_keeps_to_the_dates(tmp_path, monkeypatch):
+    with closing(Site(tmp_path, tmp_path / "heagg.db")) as site:
+        site.open().enroll("lab", range(4))
+        site.admin.schedule("lab", name(1), until=date.today() + timedelta(days=2))
+        site.admin.schedule("lab", name(2), start=date.today() + timedelta(days=2))
+        door, later = site.door("front", "lab"), time.time() + 4 * 86_400
+        assert door.verify("lab", face(0)).score is None
+        assert [bool(door.verify("lab", face(n))) for n in range(3)] == [True, True, False]
+        monkeypatch.setattr(time, "time", lambda: later)
+        assert [bool(door.verify("lab", face(n))) for n in range(3)] == [True, False, True]

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from typing import Any
 
-from heagg.admin.changes import amended
 from heagg.admin.drafts import rearranged
+from heagg.admin.enrolment.changes import amended
 from heagg.admin.group import Group
 from heagg.admin.kept_out import KeptOut
 from heagg.admin.members import MemberIndex

@@ -37,7 +37,7 @@ def member(name: str, as_json: bool) -> None:
         since = f"since {record.since:%Y-%m-%d %H:%M} UTC" if record.since else "date not recorded"
         lines += [
             f"{record.group}: {record.name}, {since}",
-            f"  the face descriptors of {count(record.photos, 'photo')}, and no photo",
+            f"  face descriptors and file hashes of {count(record.photos, 'photo')}, and no photo",
             f"  {_access(record)}",
             *["  vouched for as a twin or lookalike"] * record.is_lookalike,
         ]

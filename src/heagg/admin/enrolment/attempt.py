@@ -1,15 +1,20 @@
-"""Enrolling people, and making a group equal a list."""
+"""Carrying out an enrolment."""
 
-import os
 import time
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection
 from datetime import UTC, date, datetime
-from pathlib import Path
-from typing import Any
 
-from heagg.admin.changes import Change, Comparison, applied, change_for, compare, has_same_files
-from heagg.admin.drafts import Options, rearranged
+from heagg.admin.drafts import rearranged
+from heagg.admin.enrolment import guards
+from heagg.admin.enrolment.changes import (
+    Change,
+    Comparison,
+    applied,
+    change_for,
+    compare,
+    has_same_files,
+)
+from heagg.admin.enrolment.request import KEPT_OUT, Enrolment, EnrolmentError, Request
 from heagg.admin.group import Group
 from heagg.admin.kept_out import KeptOut, with_kept_out
 from heagg.admin.members import Albums
@@ -17,71 +22,14 @@ from heagg.admin.removal import Receipt, check_faces
 from heagg.admin.repository import Repository
 from heagg.codes import find_confusions, forecast
 from heagg.codes.confusions import most_compared
-from heagg.errors import BadFilesError, InputError, ModelError
-from heagg.faces import Maker, Progress
-from heagg.people import Person, name_key
+from heagg.errors import InputError
+from heagg.faces import Progress
+from heagg.people import name_key
 from heagg.people.names import clean_id
 from heagg.people.schedules import local_time
 from heagg.protocol.terminal import open_rule
 
-_RUINOUS = 0.5  # the share of members' photos rejected
-_USUAL_DROP, _USUAL_DROP_SHARE = 5, 0.1  # more leavers than both need a confirmation
 _MOST_UNCLEAR = 20  # rows named in one error
-KEPT_OUT = "they were removed by hand"
-
-
-@dataclass(frozen=True)
-class Request:
-    """What an enrolment is asked to do. `Admin.enroll` describes the fields."""
-
-    people: Sequence[Person]
-    options: Options
-    schedule: Mapping[str, Any]
-    replace: bool
-    sync: bool
-    skip_bad: bool
-    dry_run: bool
-    max_removals: int | None
-    vouch: Collection[str]
-    readmit: Collection[str]
-    descriptors: Maker | None
-
-
-@dataclass(frozen=True)
-class Enrolment:
-    """What changed, or in a dry run what would.
-
-    `skipped` names the inputs that could not be used. `left_out` gives the listed people who may
-    not come in, each with the reason. `time_zone` is that of the members' dates and hours, if any.
-    """
-
-    group: str
-    added: list[str]
-    updated: list[str]
-    removed: list[str]
-    members: int
-    codes: int
-    far: float
-    rejection_rate: float
-    advice: str | None
-    skipped: list[str]
-    warnings: list[str]
-    left_out: dict[str, str] = field(default_factory=dict)
-    expires: datetime | None = None
-    time_zone: str | None = None
-    receipt: Receipt | None = None
-
-
-class EnrolmentError(BadFilesError):
-    """An enrolment was stopped. `done` has the changes to known members that were made anyway.
-
-    `suspects` are the names to vouch for, and `drop` the removals to allow, for it to go through.
-    """
-
-    done: Enrolment | None = None
-    suspects: Sequence[str] = ()
-    drop: int = 0
-    can_skip: bool = False
 
 
 def enrol(
@@ -108,22 +56,24 @@ class _Attempt:
         self.suspects: list[str] = []
 
     def run(self) -> Enrolment:
-        self._refuse_mismatch()
+        guards.refuse_mismatch(self.repository, self.name, self.draft, self.old)
+        if (until := self.request.schedule.get("until")) and until < self.today:
+            raise InputError(f"the end date {until} is past", "remove a leaver instead")
         arrivals = self._arrivals()
         leavers = [Change(member, None) for member in self.listed.leavers]
         absent = [Change(member, None) for member in self.listed.absent if self.request.sync]
         arrivals = self._without_confusions(arrivals, leavers + absent)
         changes = arrivals + leavers + absent
-        self._refuse_misplaced_expiry(changes)
+        if self.old and self.listed.absent and not self.request.sync:
+            guards.refuse_misplaced_expiry(self.name, self.draft, self.old, changes)
         # Whatever else is wrong with a list, its leavers must go tonight.
         urgent = [c for c in changes if c.before] if self.request.sync else leavers
-        if drop := self._unconfirmed_drop(arrivals + absent):
-            cause = f"this would remove {drop:,} of the {len(self.draft.members):,} members"
+        size = len(self.draft.members)  # a row that is marked as gone needs no confirmation
+        if drop := guards.unconfirmed_drop(arrivals + absent, size, self.request.max_removals):
+            cause = f"this would remove {drop:,} of the {size:,} members of {self.name!r}"
             hint = f"if the list is whole, pass --max-removals {drop}"
             if not self.request.dry_run:
-                raise self._stop(
-                    leavers, [InputError(f"{cause} of {self.name!r}")], hint, drop=drop
-                )
+                raise self._stop(leavers, [InputError(cause)], hint, drop=drop)
             self.warnings.append(f"{cause}, and needs --max-removals {drop}")
         if unclear := [person.unclear for person in self.request.people if person.unclear]:
             raise self._stop(urgent, unclear[:_MOST_UNCLEAR], unclear[0].hint)
@@ -220,20 +170,10 @@ class _Attempt:
             for key in map(name_key, (person.label, person.name, person.id or ""))
             if key in keys
         ]
-        if unknown := set(names) - {name for name, _ in found}:
-            raise InputError(
-                f"{min(unknown)} is not among the people to enrol", "check the spelling"
-            )
+        # No error, since a nightly script must go on after that person has left.
+        for unknown in sorted(set(names) - {name for name, _ in found}):
+            self.warnings.append(f"{unknown} is not among the people to enrol")
         return {label for _, label in found}
-
-    def _unconfirmed_drop(self, changes: list[Change]) -> int:
-        """Count these removals if they are too many. A row marked as gone needs no confirming."""
-        drop = sum(bool(change.before and not change.after) for change in changes)
-        members = len(self.draft.members)
-        all_but_one = max(members - 1, 1)
-        usual = min(max(_USUAL_DROP, _USUAL_DROP_SHARE * members), all_but_one)
-        allowed = usual if self.request.max_removals is None else self.request.max_removals
-        return drop if drop > allowed else 0
 
     def _stop(
         self,
@@ -269,8 +209,8 @@ class _Attempt:
         else:
             rule = open_rule(repository.key.mask_key(old.stored.epoch), old.stored)
         expected = forecast(draft.model, draft.layout, rule)
-        if added and expected.rejection_rate > _RUINOUS:
-            self._refuse_lockout(expected.rejection_rate)
+        if old and added:
+            guards.refuse_lockout(self.name, draft, old, expected.rejection_rate)
         seconds, receipt = draft.settings.valid_seconds, None
         if (is_changed or seconds) and not self.request.dry_run:
             repository.write(self.name, draft, draft.version, old, rule, self.albums.progress)
@@ -278,9 +218,7 @@ class _Attempt:
         return Enrolment(
             group=self.name,
             added=added,
-            updated=[
-                change.after.name for change in changes if change.after and _is_update(change)
-            ],
+            updated=[change.after.name for change in changes if change.after and change.updates],
             removed=sorted(member.name for member in removed),
             members=len(members),
             codes=len(draft.layout.codes),
@@ -309,68 +247,6 @@ class _Attempt:
             gone = [member for member in leavers if member in removed]
             check_faces(receipt, self.name, group.model, gone, members)
         return receipt
-
-    def _refuse_mismatch(self) -> None:
-        name, until = self.name, self.request.schedule.get("until")
-        if until and until < self.today:
-            raise InputError(f"the end date {until} is past", "use `heagg remove` for a leaver")
-        if self.old is None:
-            if (Path(name).suffix and os.path.isfile(name)) or name.endswith("/"):  # noqa: PTH113
-                raise InputError(f"{name} is a path, and no group", "give the group's name first")
-            for other in self.repository.versions():
-                if other != name and name_key(other) == name_key(name):
-                    raise InputError(
-                        f"there is already a group spelt {other!r}", "use that spelling"
-                    )
-        elif self.draft.model.network_hash != self.old.model.network_hash:
-            raise ModelError(
-                f"the group {name!r} was built with another network than this model's",
-                "leave out --model, or rebuild the group with `heagg migrate`",
-            )
-
-    def _refuse_misplaced_expiry(self, changes: list[Change]) -> None:
-        """Refuse an expiry for the whole group that seems to be meant for its newcomers."""
-        before, after = (
-            self.old and self.old.settings.valid_seconds,
-            self.draft.settings.valid_seconds,
-        )
-        has_newcomers = any(change.after and not change.before for change in changes)
-        if (
-            after
-            and after != before
-            and has_newcomers
-            and self.listed.absent
-            and not self.request.sync
-        ):
-            raise InputError(
-                f"--valid-days would make {self.name!r} expire for all of its members",
-                "give a newcomer an end date with --until, or set --valid-days while adding nobody",
-            )
-
-    def _refuse_lockout(self, rejection_rate: float) -> None:
-        """Refuse newcomers who would make a working group reject most of its members."""
-        if not (self.old and self.old.members and self.draft.is_set_up_as(self.old)):
-            return
-        if (
-            forecast(self.old.model, self.old.layout, self.old.fit_rule()).rejection_rate
-            < _RUINOUS / 2
-        ):
-            raise InputError(
-                f"with these members, {self.name!r} would reject {rejection_rate:.0%} of members' "
-                "photos",
-                "for one person's photos give their folder's parent; for a poor camera raise --far",
-            )
-
-
-def _is_update(change: Change) -> bool:
-    """Whether a member has changed in a way that an administrator would notice."""
-    if not (change.before and change.after):
-        return False
-    before, after = (
-        m.with_details(photo_hashes=frozenset()) for m in (change.before, change.after)
-    )
-    after = after.with_details(is_lookalike=before.details.is_lookalike)
-    return change.has_new_face or (before.name, before.details) != (after.name, after.details)
 
 
 def _hint(errors: list[InputError], can_skip: bool) -> str:

@@ -30,6 +30,25 @@ class Change:
         before, after = self.before, self.after
         return after is not None and (not before or after.descriptors is not before.descriptors)
 
+    @property
+    def adds(self) -> bool:
+        return bool(self.after and not self.before)
+
+    @property
+    def removes(self) -> bool:
+        return bool(self.before and not self.after)
+
+    @property
+    def updates(self) -> bool:
+        """Whether a member has changed in a way that an administrator would notice."""
+        if not (self.before and self.after):
+            return False
+        before, after = (
+            (member.name, replace(member.details, photo_hashes=frozenset(), is_lookalike=False))
+            for member in (self.before, self.after)
+        )
+        return self.has_new_face or before != after
+
     def refused(self) -> Change:
         return Change(self.before, self.fallback, self.fallback, self.errors)
 
