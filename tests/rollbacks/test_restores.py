@@ -1,18 +1,26 @@
 """Lost, replaced and rolled-back databases let nobody back in unless someone chooses it."""
 
+import json
 import multiprocessing
 import os
 import shutil
 import signal
 import subprocess
+import tarfile
 import time
 from contextlib import contextmanager
 
+import numpy as np
 import pytest
 
 from heagg import Admin, Terminal
+from heagg.client.connection import Connection
+from heagg.client.home import Home
+from heagg.client.locations import LocalStore
 from heagg.errors import HeaggError, InputError, NotFoundError, ProtocolError, TokenError
 from heagg.service import Service
+from heagg.store import Database
+from tests.conftest import ROOT
 from tests.rollbacks.office import copy_database
 from tests.service.harness.sites import face, heagg, name, people
 
@@ -159,6 +167,20 @@ def test_a_terminal_revoked_on_either_branch_stays_revoked(office):
         office.door()
 
 
+@pytest.mark.parametrize("lost", [0, 1])
+def test_a_terminal_keeps_the_stricter_limits_of_two_branches(office, lost):
+    changes = [{"scores": False}, {"budget": 5}]
+    office.admin("a").terminals.change("front", scores=True)
+    snapshot = office.snapshot()
+    office.admin("a").terminals.change("front", **changes.pop(lost))
+    office.put_back(snapshot)
+    office.admin("b").terminals.change("front", **changes.pop())
+    office.admin("a").restore(None, force=True)
+    (front,) = office.admin("b").terminals.all()
+    assert (front.one_bit, front.budget) == (True, 5)
+    assert office.door().verify("lab", face(0)).score is None
+
+
 def test_a_token_that_a_snapshot_revives_is_reported_and_revoked(office):
     a = office.admin("a")
     leaver, _ = a.tokens.create("leaver"), a.tokens.create("stayer")
@@ -226,6 +248,27 @@ def test_an_emptied_database_is_noticed_and_starts_no_new_group(home, tmp_path, 
         Admin.open().enroll("lab", people([5]), descriptors="sface")
     Admin.open().restore(tmp_path / "saved", force=True)
     assert Admin.open().enroll("lab", people([5]), descriptors="sface").far == 1e-5
+
+
+def test_a_backup_of_the_first_release_is_restored_with_hints_for_its_doors(tmp_path):
+    with tarfile.open(ROOT / "protocols" / "vectors" / "site-1.tar.xz") as archive:
+        archive.extractall(tmp_path)
+    site, database = tmp_path / "site-1", tmp_path / "new.db"
+    expected, saved = json.loads((site / "expected.json").read_text()), site / "backup.db"
+    before = saved.read_bytes()
+    admin = Admin(Connection(Home(site / "admin"), LocalStore(database)))
+    admin.restore(saved, force=True)
+    assert saved.read_bytes() == before
+    admin.terminals.change("front", scores=False)
+
+    home = Home(site / "front")
+    (home.path / "seen-server.json").rename(home.path / "seen-local.json")
+    service = Service(Database(database)).authenticate(home.terminal_file().token)
+    door = Terminal(Connection.to(service, home))
+    visits = [visit for visit in expected["visits"] if visit["group"] == "lab"]
+    answers = [door.verify("lab", np.array(visit["descriptor"])).accepted for visit in visits]
+    assert answers == [visit["accepted"] for visit in visits]
+    assert {*answers} == {True, False}
 
 
 def killed_in(step, action):

@@ -211,12 +211,21 @@ def _directory_to_put_back(
     heads = [a for a in known if not any(b is not a and Seen.of(a).leads_to(b) for b in known)]
     if heads == live:
         return None, []
-    scopes = [{t.public_key: set(t.groups) for t in head.terminals} for head in heads]
-    kept = tuple(
-        msgspec.structs.replace(terminal, groups=tuple(sorted(shared)))
-        for terminal in heads[0].terminals
-        if (shared := set.intersection(*(each.get(terminal.public_key, set()) for each in scopes)))
-    )
+    lists = [{terminal.public_key: terminal for terminal in head.terminals} for head in heads]
+    shared = [[each[key] for each in lists] for key in lists[0] if all(key in e for e in lists)]
+    kept = tuple(terminal for terminal in map(_strictest, shared) if terminal.groups)
     dropped = {t.name for head in heads for t in head.terminals} - {t.name for t in kept}
     version, lineage = start_chain(*map(Seen.of, known))
     return Directory(version, kept, lineage), sorted(dropped)
+
+
+def _strictest(entries: list[TerminalEntry]) -> TerminalEntry:
+    """Give a terminal no more than each of its entries does."""
+    return msgspec.structs.replace(
+        entries[0],
+        groups=tuple(g for g in entries[0].groups if all(g in each.groups for each in entries)),
+        budget=min(each.budget for each in entries),
+        daily_budget=min(filter(None, (each.daily_budget for each in entries)), default=None),
+        trusted_with_faces=all(each.trusted_with_faces for each in entries),
+        one_bit=any(each.one_bit for each in entries),
+    )
