@@ -204,7 +204,7 @@ def test_a_damaged_message_is_refused(data):
 @pytest.mark.parametrize("kind", [np.int8, np.int16])
 def test_a_matrix_gives_the_same_products_before_and_after_it_is_packed(kind):
     rng, limits = np.random.default_rng(0), np.iinfo(kind)
-    rows = rng.integers(limits.min, limits.max, (9, 16384), kind, endpoint=True)
+    rows = rng.integers(limits.min, limits.max, (17, 16384), kind, endpoint=True)
     rows[0], rows[1] = limits.min, limits.max
     matrix, narrow = Matrix(rows), rng.integers(-1, 2, 16384, np.int8)
     narrow[:2] = -128, 127

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec.structs import replace
 
-from heagg.admin.blocks import block_blobs
+from heagg.admin.blocks import block_blobs, stored_codes
 from heagg.codes import Layout, Member, Model, Rule, encode, fit_rule
 from heagg.codes.model import MAX_QUERY_NORM
 from heagg.codes.offset import Offset
@@ -145,20 +145,30 @@ def stage_group(
         old = None  # whoever has lost access still holds the old key
     epoch = old.epoch if old else os.urandom(16)
     mask_key, roster_key = key.mask_key(epoch), key.roster_key(epoch)
-    same_codes = (
-        base and old and (old.network, base.layout.offset) == (model.network_hash, layout.offset)
-    )
-    is_reusable = same_codes and old and old.has_hints
+    if base and (base.model.network_hash, base.layout.offset) != (
+        model.network_hash,
+        layout.offset,
+    ):
+        base = None  # no code stays the same
 
     blocks = []
     for number, start in enumerate(range(0, len(layout.codes), BLOCK_CODES)):
         codes = layout.codes[start : start + BLOCK_CODES]
-        if base and old and is_reusable and codes == base.layout.codes[start : start + BLOCK_CODES]:
+        if (
+            base
+            and old
+            and old.has_hints
+            and codes == base.layout.codes[start : start + BLOCK_CODES]
+        ):
             blocks.append(old.blocks[number])
             continue
         nonce = os.urandom(16)
         secrets = BlockSecrets.derive(mask_key, nonce, len(codes), model.bits, group.protection)
-        encoded = encode(model, layout, range(start, start + len(codes)))
+        known = stored_codes(server, key, base.stored, base.layout, number) if base else {}
+        fresh = iter(
+            encode(model, layout, [n for n, c in enumerate(codes, start) if c not in known])
+        )
+        encoded = np.array([known[code] if code in known else next(fresh) for code in codes])
         operand, hints = block_blobs(key.public, secrets, encoded)
         sealed = roster.seal_members(roster_key, nonce, codes)
         blocks.append(Block(len(codes), nonce, stage(operand), stage(sealed), stage(hints)))

@@ -25,6 +25,7 @@ from heagg.errors import HeaggError
 from heagg.protocol.encoding import digest
 from heagg.protocol.header import Header, Protection
 from heagg.protocol.keyfiles import TerminalFile
+from heagg.protocol.lineage import continue_chain
 from heagg.protocol.masks import BlockSecrets
 from heagg.protocol.messages import Listing
 from heagg.protocol.server import stored_rows
@@ -91,7 +92,8 @@ class Deployment:
         for block, rows in zip(header.blocks, self.rows(header), strict=True):
             self.service.stage(group, rows.tobytes())
             blocks.append(structs.replace(block, operand=digest(rows.tobytes()), hints=None))
-        older = structs.replace(header, version=header.version + 1, blocks=tuple(blocks))
+        version, lineage = continue_chain(header)
+        older = structs.replace(header, version=version, lineage=lineage, blocks=tuple(blocks))
         self.service.commit(self.repository.key.sign(older), header.version)
 
     def add_terminal(self, *groups: str, scores: bool = True, **budgets: Any) -> TerminalFile:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-_SMALLEST_PACKED = 2**17  # entries; below this, a call into ONNX Runtime costs more than it saves
+_SMALLEST_PACKED = 2**18  # entries; below this, a call into ONNX Runtime costs more than it saves
 # Packing costs twenty products, which one query would never win back. Matrices take turns, so
 # that no query waits for all of a large group's.
 _PLAIN_USES = itertools.cycle(range(2, 10))

@@ -65,10 +65,11 @@ def open_model(mask_key: bytes, header: Header, blob: bytes) -> bytes:
 class OpenGroup:
     """One version of a group, as a terminal's key opens it.
 
-    The linear step needs `hints`, one for each block, and only as the administrator signed them.
+    The linear step needs each block's `hints`, and only as the administrator signed them. What the
+    `previous` version had of unchanged blocks is kept.
     """
 
-    def __init__(self, key: TerminalKey, header: Header) -> None:
+    def __init__(self, key: TerminalKey, header: Header, previous: OpenGroup | None = None) -> None:
         self.header = header
         self.mask_key = key.mask_key(header)
         self.one_bit = any(each.one_bit for each in header.grants if each.terminal == key.public)
@@ -76,8 +77,11 @@ class OpenGroup:
         self._timetable = open_timetable(self.mask_key, header)
         self.rows = sum(block.rows for block in header.blocks)
         self.polynomials = Polynomials(key.admin_public, header.bits)
-        self.hints: list[Shares] = []
-        self._kept: dict[int, Unmasker] = {}
+        self.hints: dict[Block, Shares] = {}
+        self._kept: dict[Block, Unmasker] = {}
+        if previous:
+            self.hints = {b: previous.hints[b] for b in header.blocks if b in previous.hints}
+            self._kept = {b: previous._kept[b] for b in header.blocks if b in previous._kept}
 
     def cutoffs(self, probe: Probe, *, alone: bool = False) -> NDArray[np.int64]:
         """The rule's cutoffs at this moment: a code outside its members' schedule is closed."""
@@ -87,9 +91,9 @@ class OpenGroup:
 
     def unmaskers(self) -> Iterator[Unmasker]:
         for number, block in enumerate(self.header.blocks):
-            unmasker = self._kept.get(number) or Unmasker(self._secrets(block))
+            unmasker = self._kept.get(block) or Unmasker(self._secrets(block))
             if number < _KEPT_BLOCKS:
-                self._kept[number] = unmasker
+                self._kept[block] = unmasker
             yield unmasker
 
     def scores(self, query: NDArray[np.int8], results: NDArray[np.int64]) -> NDArray[np.int64]:
@@ -127,7 +131,7 @@ class LinearQuery:
         session: bytes = b"",
     ) -> None:
         self._groups, self._query = groups, query
-        self._hints = [block for group in groups for block in group.hints]
+        self._hints = [g.hints[b] for g in groups for b in g.header.blocks if b in g.hints]
         if tuple(map(len, self._hints)) != rows_of([group.header for group in groups]):
             raise ProtocolError("a group lacks its hints", "`heagg rotate` makes them")
         self._encrypted = EncryptedVector(groups[0].polynomials, query, spare)

@@ -69,7 +69,8 @@ class GroupCache:
         if connection.is_new:
             raise no_such_group(name)
         header = current_header(connection, self._key.admin_public, name, signed)
-        group = OpenGroup(self._key, header)
+        previous = self._groups.get(name)
+        group = OpenGroup(self._key, header, previous.group if previous else None)
         cached = CachedGroup(group, connection.models.of(header, group.mask_key))
         self._groups[name] = cached
         return cached

@@ -15,7 +15,7 @@ from heagg.protocol.terminal import GroupQuery, LinearQuery, OpenGroup, freshnes
 from heagg.terminal.decision import CostMeter
 from heagg.terminal.failed_checks import FailedChecks
 from heagg.terminal.group_cache import CachedGroup
-from heagg.terminal.hints import Hints
+from heagg.terminal.hints import load_hints
 
 Scores = list[NDArray[np.int64]]  # for each group, the inner product with each code
 
@@ -37,15 +37,15 @@ class Scorer:
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
         self.failed_checks = FailedChecks(connection.home)
-        self.spare, self._hints = SpareKey(), Hints(connection)
+        self.spare = SpareKey()
 
     def prepare_key(self, cached: CachedGroup) -> None:
         self.spare.make(cached.group.polynomials)
 
     def load_hints(self, batch: list[CachedGroup]) -> None:
-        for group in (cached.group for cached in batch if not cached.group.hints):
+        for group in (cached.group for cached in batch):
             try:
-                group.hints = self._hints.of(group.header)
+                load_hints(self.connection, group)
             except ConflictError, AccessError:  # the header that names them has been replaced
                 name = group.header.name
                 raise StaleGroupsError({name: self.connection.server.header(name)}) from None

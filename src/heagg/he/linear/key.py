@@ -55,7 +55,8 @@ def draw_key(polynomials: Polynomials, bridge: Bridge) -> LinearKey:
 
 def secret_in(sample: NDArray[np.int64]) -> NDArray[np.int32]:
     """s, from the last polynomial that `draw_key` reads."""
-    return ((centred(sample, PRIME) + 2 ** (_KEY_SHIFT - 1)) >> _KEY_SHIFT).astype(np.int32)
+    rounded: NDArray[np.int64] = (centred(sample, PRIME) + 2 ** (_KEY_SHIFT - 1)) >> _KEY_SHIFT
+    return rounded.astype(np.int32)
 
 
 class SpareKey:
