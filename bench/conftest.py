@@ -1,4 +1,5 @@
 import os
+import re
 from collections import defaultdict
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import pytest
 from bench.harness.rounds import record
 
 ROOT = Path(__file__).parent.parent
+TRAFFIC = pytest.StashKey[dict]()
 
 os.environ.setdefault("HEAGG_MODELS", str(ROOT / ".cache" / "models"))
 
@@ -21,8 +23,21 @@ def pytest_addoption(parser):
     )
 
 
+def pytest_configure(config):
+    # Or `-k 4096-25` would select 250 and 2,500 codes too.
+    config.option.keyword = re.sub(r"\b\d+-\d+\b(?!-)", r"\g<0>-", config.option.keyword)
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_terminal_summary(terminalreporter, config):
+    for group, rows in config.stash.get(TRAFFIC, {}).items():
+        terminalreporter.write_line(f"\n{f'kB, {group}':28}{'Up':>12}{'Down':>12}", bold=True)
+        for name, (up, down) in rows.items():
+            terminalreporter.write_line(f"{name:28}{up / 1000:12,.2f}{down / 1000:12,.2f}")
+
+
 def pytest_benchmark_update_json(output_json):
-    output_json["load"] = os.getloadavg()[1]
+    output_json["load"] = os.getloadavg()[0]
 
 
 @pytest.fixture(scope="session")
@@ -34,6 +49,18 @@ def quick(pytestconfig):
 def portraits(pytestconfig):
     folder = pytestconfig.getoption("photos")
     return sorted(folder.rglob("*.jpg")) or pytest.skip(f"no photos under {folder}; see --photos")
+
+
+@pytest.fixture
+def traffic(benchmark, pytestconfig):
+    """`traffic(name, up, down)` adds a row to the table of bytes, and to the saved results."""
+
+    def keep(name, up, down):
+        benchmark.extra_info |= {"bytes_up": up, "bytes_down": down}
+        groups = pytestconfig.stash.setdefault(TRAFFIC, defaultdict(dict))
+        groups[benchmark.group][name] = up, down
+
+    return keep
 
 
 @pytest.fixture

@@ -1,43 +1,33 @@
-"""From a ±1 query to its checked inner products: heagg beside plaintext and stock TenSEAL."""
+"""What encryption adds to one query: a row for each contender, grouped by width and size."""
+
+from functools import lru_cache
 
 import pytest
 
-from bench.harness.contenders import Task
-from bench.harness.rounds import race
-from bench.stock import Rotating, Tutorial, best_stock, hand_packed, leanest_stock
-from heagg import Model
+from bench.harness.contenders import CONTENDERS, Task
 
-TARGET_WIDTHS = {4096, Model.default().bits}
+# These two take seconds for each few hundred codes.
+MOST_CODES = {"stock tutorial": 25, "stock one sum a code": 250}
+CASES = [
+    pytest.param(bits, codes, name, id=f"{bits}-{codes}-{name.replace(' ', '-')}")
+    for bits in (1024, 2048, 4096, 8192)
+    for codes in (1, 25, 250, 2500)
+    for name in CONTENDERS
+    if codes <= MOST_CODES.get(name, codes)
+]
 
 
-@pytest.mark.parametrize("codes", [1, 25, 250, 2500])
-@pytest.mark.parametrize("bits", sorted({1024, 2048, 8192, *TARGET_WIDTHS}))
-def test_inner_products(benchmark, quick, bits, codes):
-    has_target = bits in TARGET_WIDTHS and codes != 250
-    if quick and (codes > 25 or not has_target):
+@pytest.fixture(scope="module")
+def task_of(tmp_path_factory):
+    return lru_cache(1)(lambda bits, codes: Task(bits, codes, tmp_path_factory.mktemp("home")))
+
+
+@pytest.mark.benchmark(min_rounds=3, max_time=0.5)
+@pytest.mark.parametrize(("bits", "codes", "contender"), CASES)
+def test_query(benchmark, quick, task_of, traffic, bits, codes, contender):
+    if quick and codes > 25:
         pytest.skip("not in a quick run")
-    task = Task(bits, codes)
-    contenders = {
-        "numpy": task.numpy(),
-        "verify plaintext": task.terminal(encrypted=False),
-        "best stock": task.stock(best_stock(bits, codes)),
-        "hand-packed": task.stock(hand_packed(bits, codes)),
-    }
-    if bits == 4096:
-        contenders["leanest stock"] = task.stock(leanest_stock(bits, codes))
-    # These two take seconds for each few hundred codes.
-    if codes <= (1 if quick else 25):
-        contenders["tutorial"] = task.stock(Tutorial(bits, codes))
-    if codes <= 25 or bits == 4096 or has_target:
-        contenders["one sum a code"] = task.stock(Rotating(bits, codes))
-    if has_target:
-        contenders |= {"seal alone": task.seal_alone(), "key ahead": task.key_ahead()}
-    for scheme in ("ckks", "bfv"):
-        contenders[f"{scheme} bare"] = task.protocol(scheme, "none")
-        contenders[scheme] = task.protocol(scheme, "masked")
-        contenders[f"verify {scheme}"] = task.terminal(scheme=scheme)
-
-    benchmark.group = f"Terminal.verify, {bits:,} bits"
-    benchmark.extra_info["default_bits"] = Model.default().bits
-    rounds = 21 if has_target and codes <= 25 and not quick else 3
-    race(benchmark, contenders, rounds, budget_ms=1500)
+    benchmark.group, task = f"{bits} bits, {codes} codes", task_of(bits, codes)
+    task.check(answer := benchmark(task.contender(contender)))
+    if contender != "plaintext":  # it reads the rows from a local store, and has no wire
+        traffic(contender, answer.up, answer.down)

@@ -7,57 +7,44 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import onnxruntime
-import pytest
-from PIL import Image
 
-from bench.harness.contenders import STAGES
-from bench.harness.groups import model_of_width, people
+from bench.harness.groups import installed, people
 from bench.harness.processes import HEAGG, run
-from bench.harness.rounds import race, timed
-from heagg import Admin, Model, Terminal
+from bench.harness.rounds import processor_timed, race
+from heagg import Admin, Terminal
 from heagg.faces.networks.model_files import SFACE, YUNET, read_model
 from heagg.faces.networks.tuning import tune
 
 BARE = Path(__file__).parent / "baselines" / "bare.py"
 
 
-def enrol_one_code(photo, model=None):
-    Admin.open().enroll("lab", {"member": photo, **people(3)}, descriptors="model", model=model)
-
-
-@pytest.mark.parametrize("model", ["4096", "default"])
-def test_warm_photo(benchmark, quick, portraits, model):
+def test_warm_photo(benchmark, quick, portraits, tmp_path):
     photo = portraits[0]
-    model = Model.default() if model == "default" else model_of_width(4096)
-    enrol_one_code(photo, model)
-    terminal = Terminal.open()
-    expected = terminal.verify("lab", photo, encrypted=False).inner_products.tolist()
+    Admin.open().enroll("lab", {"member": photo, **people(99)}, descriptors="sface")
+    own, door = Terminal.open(), installed(tmp_path / "home", "lab")
 
-    def contender(encrypted, key_ahead=False):
+    def contender(terminal, key_ahead=False, **options):
         def verify():
             if key_ahead:
                 terminal.prepare_key("lab")
-            decision, ms = timed(terminal.verify, "lab", photo, encrypted=encrypted)
-            assert decision.inner_products.tolist() == expected
-            scoring = sum(decision.timings_ms[stage] for stage in STAGES)
-            return {"total": ms, "face": decision.timings_ms["face"], "scoring": scoring}
+            decision, ms = processor_timed(terminal.verify, "lab", photo, **options)
+            assert decision.accepted
+            return {"total": ms}
 
+        for _ in range(12):
+            verify()
         return verify
 
-    benchmark.group = "warm photo"
-    with Image.open(photo) as image:
-        benchmark.extra_info |= {"bits": model.bits, "pixels": image.size}
-    contenders = {
-        "plaintext": contender(False),
-        "key ahead": contender(True, key_ahead=True),
-        "encrypted": contender(True),
-    }
-    race(benchmark, contenders, rounds=15 if quick else 61)
+    contenders = {"plaintext": contender(own, encrypted=False)}
+    for name, terminal in ("bfv scores", own), ("bfv one bit", door):
+        contenders[f"{name}, key ahead"] = contender(terminal, key_ahead=True)
+        contenders[name] = contender(terminal)
+    race(benchmark, contenders, rounds=9 if quick else 101)
 
 
 def test_cold_photo(benchmark, quick, portraits, tmp_path):
     photo = portraits[0]
-    enrol_one_code(photo)
+    Admin.open().enroll("lab", {"member": photo, **people(3)}, descriptors="sface")
     command = [HEAGG, "verify", "--json", "lab", photo]
     libraries = imported_libraries(command)
     networks = [optimised(model, tmp_path) for model in (YUNET, SFACE)]

@@ -1,131 +1,115 @@
-"""Every way to get a query's inner products with a group's codes. Each checks its integers."""
+"""Every way to put one query to a group's codes."""
+
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from bench.baselines.floor import arithmetic
-from bench.harness.groups import model_of_width, people
-from bench.harness.rounds import timed
-from bench.stock import StockClient, StockServer
+from bench.harness.groups import installed, model_of_width, people
+from bench.harness.rounds import processor_timed
+from bench.stock import (
+    Rotating,
+    StockClient,
+    StockServer,
+    Tutorial,
+    best_stock,
+    hand_packed,
+    leanest_stock,
+)
 from heagg import Admin, Terminal
 from heagg.admin.repository import Repository
 from heagg.client.configuration import connect
 from heagg.codes import encode
 from heagg.faces import Describer
-from heagg.protocol.encoding import unpack
-from heagg.protocol.header import shape_of
-from heagg.protocol.messages import Query, Reply
-from heagg.protocol.server import answer
-from heagg.protocol.terminal import GroupQuery, OpenGroup
-from heagg.service.cache import Cache
-from heagg.service.current import CurrentGroups
+from heagg.terminal.visit import Visit
 
-STAGES = ("encrypt", "server", "decrypt")
+STOCK = {
+    "stock best": best_stock,
+    "stock fewest bytes": leanest_stock,
+    "stock hand-packed": hand_packed,
+    "stock one sum a code": Rotating,
+    "stock tutorial": Tutorial,
+}
+CONTENDERS = ("numpy", "plaintext", "bfv scores", "bfv one bit", "ckks", *STOCK)
+
+
+class Answer(NamedTuple):
+    result: np.ndarray | bool  # the inner products, or the one bit
+    up: int
+    down: int
 
 
 class Task:
-    """One member's query, and the same codes enrolled under each protection as its name."""
+    """One member's query, and the codes of a group in a local store."""
 
-    def __init__(self, bits, codes):
-        model, members = model_of_width(bits), people(codes)
-        for name in ("masked", "none"):
-            Admin.open().enroll(
-                name, members, descriptors="model", model=model, members_per_code=1, protection=name
+    def __init__(self, bits, codes, home):
+        self.model, members, self.home = model_of_width(bits), people(codes), home
+        Admin.open(home).enroll(
+            "all", members, descriptors="model", model=self.model, members_per_code=1
+        )
+        self.repository, self._face = Repository(connect(home), None), members.popitem()[1]
+        self._query = self.model.query(Describer().describe(self._face))
+        self._codes = encode(self.model, self.repository.read("all").layout, range(codes))
+        self._expected = self._codes.astype(np.int32) @ self._query
+        self._is_accepted = Terminal.open(home).verify("all", self._face, encrypted=False).accepted
+
+    def contender(self, name):
+        """A function that asks the query once. Whatever a server can prepare is ready."""
+        if name in STOCK:
+            return self._stock(STOCK[name](*reversed(self._codes.shape)))
+        if name == "numpy":
+            codes, sizes = (
+                self._codes.astype(np.float32),
+                (len(self._query) // 8, 2 * len(self._codes)),
             )
-        self._repository = Repository(connect(), None)
-        self._descriptor = next(iter(members.values()))
-        self._query = model.query(Describer().describe(self._descriptor))
-        self._codes = {
-            name: encode(model, self._repository.read(name).layout, range(codes))
-            for name in ("masked", "none")
-        }
-        self._expected = {
-            name: each.astype(np.int32) @ self._query for name, each in self._codes.items()
-        }
+            return lambda: Answer(codes @ self._query.astype(np.float32), *sizes)
+        if name == "bfv one bit":
+            stranger = people(1, seed=1).popitem()[1]
+            plain = Terminal.open(self.home).verify("all", stranger, encrypted=False)
+            assert self._door.verify("all", stranger).accepted == plain.accepted
+            return self._verify(self._door)
+        options = {"plaintext": {"encrypted": False}, "bfv scores": {}, "ckks": {"scheme": "ckks"}}
+        return self._verify(Terminal.open(self.home), **options[name])
 
-    def numpy(self):
-        codes = self._codes["masked"].astype(np.float32)
+    def check(self, answer):
+        expected = self._is_accepted if isinstance(answer.result, bool) else self._expected
+        assert np.array_equal(answer.result, expected)
+
+    def timed(self, name):
+        """The contender as `race` takes it."""
+        ask = self.contender(name)
 
         def run():
-            scores, ms = timed(lambda: codes @ self._query.astype(np.float32))
-            return self._checked(scores, (0, ms, 0), up=self._query.nbytes / 8, down=2 * len(codes))
+            answer, ms = processor_timed(ask)
+            self.check(answer)
+            return {"total": ms, "bytes": answer.up + answer.down}
 
         return run
 
-    def stock(self, way):
+    @cached_property
+    def _door(self):
+        return installed(self.home, "all")
+
+    def _stock(self, way):
         client = StockClient(way)
-        server = StockServer(way, client.keys, self._codes["masked"])
+        server = StockServer(way, client.keys, self._codes)
 
-        def run():
-            request, encrypt = timed(client.encrypt, self._query)
-            reply, evaluate = timed(server.evaluate, request)
-            scores, decrypt = timed(client.decrypt, reply)
-            sizes = {"up": len(request), "down": len(reply), "keys": len(client.keys)}
-            return self._checked(scores, (encrypt, evaluate, decrypt), **sizes)
+        def ask():
+            reply = server.evaluate(request := client.encrypt(self._query))
+            return Answer(client.decrypt(reply), len(request), len(reply))
 
-        return run
+        return ask
 
-    def protocol(self, scheme, protection):
-        """The two halves alone, which like the baselines have no store between them."""
-        header = self._repository.header(protection)
-        group = OpenGroup(self._repository.key.terminal, header)
-        current = CurrentGroups(self._repository.connection.server.database, Cache())
-        shape = shape_of([header], scheme)
+    def _verify(self, terminal, **options):
+        """The whole public call, for a visit whose face has already been made a query."""
+        visit = Visit(self._face, None)
 
-        def serve(request):
-            return answer(
-                unpack(Query, request, "the query"), shape, current.operands([header], shape)
-            )
+        def ask():
+            visit.meter = type(visit.meter)()
+            decision = terminal.verify("all", visit, **options)
+            result = decision.accepted if decision.score is None else decision.inner_products
+            return Answer(result, **decision.bytes)
 
-        def read(group_query, reply):
-            return group_query.scores(unpack(Reply, reply, "the reply").ciphertext)[0]
-
-        def run():
-            group_query, encrypt = timed(GroupQuery, [group], self._query, scheme)
-            reply, evaluate = timed(serve, group_query.request)
-            scores, decrypt = timed(read, group_query, reply)
-            sizes = {"up": len(group_query.request), "down": len(reply)}
-            return self._checked(scores, (encrypt, evaluate, decrypt), protection, **sizes)
-
-        return _warmed(run)
-
-    def seal_alone(self):
-        decrypted = arithmetic(shape_of([self._repository.header("masked")], "bfv"))
-
-        def run():
-            results, ms = timed(decrypted)
-            assert all(result.is_zero() for result in results)
-            return {"total": ms}
-
-        return run
-
-    def key_ahead(self):
-        """`total` is the wait once the face is there, and `ahead` the work done before it."""
-        terminal = Terminal.open()
-        verify = self.terminal(terminal)
-
-        def run():
-            _, ahead = timed(terminal.prepare_key, "masked")
-            return verify() | {"ahead": ahead}
-
-        return run
-
-    def terminal(self, terminal=None, **options):
-        """The public call with its SQLite store, less the time that makes the query."""
-        terminal = terminal or Terminal.open()
-
-        def run():
-            decision = terminal.verify("masked", self._descriptor, **options)
-            times = [decision.timings_ms[stage] for stage in STAGES]
-            return self._checked(decision.inner_products, times, **decision.bytes)
-
-        return _warmed(run)
-
-    def _checked(self, scores, times, protection="masked", **sizes):
-        assert np.array_equal(scores, self._expected[protection])
-        figures = dict(zip(STAGES, times, strict=True))
-        return figures | sizes | {"total": sum(times), "bytes": sizes["up"] + sizes["down"]}
-
-
-def _warmed(run):
-    run()  # a server prepares a group's codes once, as the baselines do when they are built
-    return run
+        for _ in range(2 if options.get("scheme") else 12):  # until every block is packed
+            ask()
+        return ask

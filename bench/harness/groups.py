@@ -6,8 +6,12 @@ import numpy as np
 import onnx
 from msgspec.structs import replace
 
-from heagg import Model
+from heagg import Admin, Model, Terminal
+from heagg.client.configuration import connect
+from heagg.client.connection import Connection
+from heagg.client.home import Home, load_key_file
 from heagg.codes import generate_people
+from heagg.protocol.keyfiles import TerminalFile
 
 _OPSET = '<ir_version: 9, opset_import: ["" : 18]>'
 _LIFT = "lift (float[n, 128] x) => (float[n, 128] y) { y = Identity(x) }"
@@ -40,3 +44,11 @@ def people(count, seed=0):
     """One descriptor for each name."""
     descriptors = generate_people(count, 1, np.random.default_rng(seed))[:, 0]
     return {f"person-{seed}-{number}": each for number, each in enumerate(descriptors)}
+
+
+def installed(home, group):
+    """A terminal that learns only yes or no, with the store of `home` in its own process."""
+    file, own = home / "door.json", Home(home / "door")
+    Admin.open(home).terminals.add("door", [group], file, server="https://bench.invalid")
+    own.save(load_key_file(TerminalFile, file))
+    return Terminal(Connection.to(connect(home).server, own))

@@ -18,6 +18,13 @@ def timed(call, *arguments, **options):
     return result, 1000 * (time.perf_counter() - start)
 
 
+def processor_timed(call, *arguments, **options):
+    """As `timed`, in the processor time of this process, which other load changes far less."""
+    start = time.process_time()
+    result = call(*arguments, **options)
+    return result, 1000 * (time.process_time() - start)
+
+
 def race(benchmark, contenders, rounds, budget_ms=float("inf")):
     """Record each contender's median figures for each round, until it has used its budget.
 

@@ -1,37 +1,26 @@
-"""Fills the tables of docs/performance.md, which lie between comments, and draws its plots."""
+"""Fills the tables of docs/performance.md, which lie between comments."""
 
 import re
 from pathlib import Path
 
-from bench.report import plots, tables, targets
+from bench.report import tables
 
 PAGE = Path(__file__).parents[2] / "docs" / "performance.md"
 
-TARGETS = (targets.speed_targets, targets.other_baselines, targets.product_targets)
-_TABLE = re.compile(r"(<!-- table: (\w+)\.(\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
-_MODULES = {"tables": tables, "targets": targets}
+_TABLE = re.compile(r"(<!-- table: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 
-def write_report(results, folder):
+def filled(page, results):
+    """The page with the tables that this run has measured. The others stay as they are."""
+
     def fill(match):
-        opening, module, name, closing = match.groups()
-        return f"{opening}\n{markdown(getattr(_MODULES[module], name)(results))}\n\n{closing}"
+        opening, name, closing = match.groups()
+        table = getattr(tables, name)(results)
+        return f"{opening}\n{markdown(table)}\n\n{closing}" if table else match[0]
 
-    page = _TABLE.sub(fill, PAGE.read_text("utf-8"))
-    (folder / "images").mkdir(parents=True, exist_ok=True)
-    for plot in plots.scaling, plots.stages:
-        plot(results).savefig(folder / "images" / f"performance-{plot.__name__}.png", dpi=110)
-    (folder / PAGE.name).write_text(page, "utf-8")
-    return folder / PAGE.name
+    return _TABLE.sub(fill, page)
 
 
 def markdown(table):
-    """Padded, so that it reads as well in a terminal."""
-    if len(table) == 1:
-        return "Not measured in this run."
-    widths = [max(3, *map(len, column)) for column in zip(*table, strict=True)]
-    heading, *rows = table
-    lines = (heading, ["-" * width for width in widths], *rows)
-    return "\n".join(
-        f"| {' | '.join(map(str.ljust, line, widths, strict=True))} |" for line in lines
-    )
+    heading, *rows = (f"| {' | '.join(row)} |" for row in table)
+    return "\n".join((heading, "|---" * len(table[0]) + "|", *rows))

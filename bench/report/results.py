@@ -6,40 +6,6 @@ from fnmatch import fnmatch
 
 import numpy as np
 
-LABELS = {
-    "numpy": "Plaintext, NumPy",
-    "verify plaintext": "Plaintext, `Terminal.verify`",
-    "bfv": "BFV, protocol",
-    "bfv bare": "BFV, protocol, bare codes",
-    "verify bfv": "BFV, `Terminal.verify`",
-    "ckks": "CKKS, protocol",
-    "ckks bare": "CKKS, protocol, bare codes",
-    "verify ckks": "CKKS, `Terminal.verify`",
-    "tutorial": "Stock: tutorial",
-    "one sum a code": "Stock: one sum a code",
-    "best stock": "Stock: best",
-    "leanest stock": "Stock: fewest bytes",
-    "hand-packed": "Stock: hand-packed",
-}
-
-
-@dataclass(frozen=True)
-class Spread:
-    """The quartiles of a figure over the rounds."""
-
-    low: float
-    median: float
-    high: float
-    rounds: int
-
-    @classmethod
-    def of(cls, values):
-        return cls(*np.percentile(values, (25, 50, 75)), len(values))
-
-    def show(self, unit=""):
-        rest = f"{number(self.low)}–{number(self.high)}" if self.rounds > 1 else "one run"
-        return f"{number(self.median)}{unit} ({rest})"
-
 
 @dataclass(frozen=True)
 class Case:
@@ -52,9 +18,9 @@ class Case:
         return float(np.median(self.rounds[contender][figure]))
 
     def ratio(self, over, under, figure="total"):
-        """Taken within each round in which both ran."""
+        """The median of the ratios within each round in which both ran."""
         pairs = zip(self.rounds[over][figure], self.rounds[under][figure], strict=False)
-        return Spread.of([first / second for first, second in pairs])
+        return float(np.median([first / second for first, second in pairs]))
 
 
 class Results:

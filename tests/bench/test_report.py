@@ -1,72 +1,64 @@
 import json
+import re
+import subprocess
+import sys
+from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
-from bench.harness.contenders import Task
+from bench.harness.contenders import CONTENDERS, Answer, Task
 from bench.harness.rounds import race
-from bench.report import markdown, targets, write_report
-from bench.report.results import LABELS, Results
-from bench.stock import hand_packed
+from bench.report import PAGE, filled, tables
+from bench.report.results import Results
 
 
-def results_of(tmp_path, heagg_ms):
-    """One made-up case, in which every other contender takes 30 ms in each of two rounds."""
-
-    def figures(ms):
-        return dict.fromkeys(("total", "encrypt", "server", "decrypt", "up", "down", "bytes"), ms)
-
-    case = {
-        "name": "test_inner_products[4096-1]",
-        "params": {"bits": 4096, "codes": 1},
-        "extra_info": {
-            "default_bits": 4096,
-            "rounds": {name: figures([30, 30]) for name in LABELS}
-            | {"verify bfv": figures([heagg_ms] * 3)},
-        },
-    }
-    host = dict.fromkeys(("system", "machine", "python_version"), "?")
-    host["cpu"] = {"brand_raw": "An abacus", "count": 1}
-    path = tmp_path / "results.json"
+@pytest.fixture
+def results(tmp_path):
+    """One made-up case. Every rival takes 30 ms and 3 kB, and heagg a third of that."""
+    rivals = {"total": [30, 30], "bytes": [3000, 3000]}
+    rounds = dict.fromkeys(tables.LABELS, rivals)
+    rounds |= {name: {"total": [10] * 3, "bytes": [1000] * 3} for name in tables.ENDINGS}
+    rounds |= {"hints": {"total": [1], "bytes": [4001]}, "session": {"total": [99], "bytes": [1]}}
+    case = {"name": "test_headline[1]", "params": {"codes": 1}, "extra_info": {"rounds": rounds}}
+    host = {"python_version": "?", "cpu": {"brand_raw": "An abacus", "count": 1}}
     run = {"benchmarks": [case], "datetime": "", "machine_info": host, "load": 1}
-    path.write_text(json.dumps(run))
-    return Results(path)
+    (tmp_path / "results.json").write_text(json.dumps(run))
+    return Results(tmp_path / "results.json")
 
 
-@pytest.mark.parametrize(
-    ("ms", "ratio", "verdict"), [(10, "3× (3–3)", "met"), (12, "2.5× (2.5–2.5)", "**missed**")]
-)
-def test_a_target_is_judged_on_the_public_call(tmp_path, ms, ratio, verdict):
-    row = targets.speed_targets(results_of(tmp_path, ms))[1]
-    assert row == ["4,096", "BFV time, 1 code", "3×", "1× (1–1)", ratio, verdict]
+def test_a_run_rewrites_its_own_tables_and_leaves_the_others(results):
+    before = PAGE.read_text("utf-8")
+    after = filled(before, results)
+    assert "| BFV, scores | 10 (**3×**) |" in after
+    assert "An abacus" in after
+    worker = re.compile(r"<!-- table: throughput -->.*?<!-- end -->", re.DOTALL)
+    assert worker.search(after)[0] == worker.search(before)[0]
 
 
-def test_the_report_replaces_every_table_and_draws_its_plots(tmp_path):
-    results = results_of(tmp_path, 10)
-    page = write_report(results, tmp_path).read_text("utf-8")
-    assert markdown(targets.speed_targets(results)) in page
-    assert "An abacus" in page
-    assert page.count("Not measured in this run.") == 10  # all but the case's own tables
-    images = list(tmp_path.glob("images/*.png"))
-    assert len(images) == page.count("![")
-    assert all(f"(images/{image.name})" in page for image in images)
+def test_a_set_up_is_repaid_only_once_both_its_time_and_its_bytes_are(results):
+    assert [row[1] for row in tables.set_up(results)[3:]] == ["3", "5"]
 
 
-def test_a_race_records_each_contender_until_its_budget_is_used():
+def test_a_race_checks_each_contender_and_records_it_until_its_budget_is_used(tmp_path):
     def pedantic(target, setup, rounds):
         for _ in range(rounds):
             setup()
             target()
 
-    task, benchmark = Task(1024, 3), SimpleNamespace(pedantic=pedantic, extra_info={})
-    contenders = {
-        "numpy": task.numpy(),
-        "stock": task.stock(hand_packed(1024, 3)),
-        "floor": task.seal_alone(),
-        "ahead": task.key_ahead(),
-        "protocol": task.protocol("bfv", "none"),
-        "terminal": task.terminal(),
-    }
-    race(benchmark, contenders, rounds=4, budget_ms=0)
-    recorded = benchmark.extra_info["rounds"]
-    assert [len(each["total"]) for each in recorded.values()] == [3, 3, 3, 3, 3, 4]
+    task, benchmark = Task(8192, 3, tmp_path), SimpleNamespace(pedantic=pedantic, extra_info={})
+    names = ("numpy", "stock hand-packed", "bfv one bit", "bfv scores")
+    race(benchmark, {name: task.timed(name) for name in names}, rounds=4, budget_ms=0)
+    assert [len(each["total"]) for each in benchmark.extra_info["rounds"].values()] == [3, 3, 3, 4]
+    for wrong in False, np.zeros(3):
+        with pytest.raises(AssertionError):
+            task.check(Answer(wrong, 0, 0))
+
+
+def test_the_documented_keyword_selects_one_case_with_a_row_for_each_contender():
+    command = ["pytest", "bench/test_encryption.py", "-k", "4096-25", "--collect-only", "-q"]
+    listed = subprocess.check_output(
+        [sys.executable, "-m", *command], cwd=Path(__file__).parents[2], text=True
+    )
+    assert re.findall(r"\[(\d+-\d+)-", listed) == ["4096-25"] * len(CONTENDERS)
