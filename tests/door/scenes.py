@@ -16,7 +16,7 @@ from PIL import Image, ImageChops
 from heagg.pages.launch import listen, server_for, site_at
 from tests.service.harness.processes import PATIENCE, kill_with_children
 
-SIDE = 480
+SIDE, TAKES = 480, 61
 _moments = itertools.count()
 
 
@@ -29,10 +29,10 @@ def scene(photo=None):
 
 
 def alive(image):
-    """As a camera sees it: swaying by a pixel or two, and never twice the same in nine frames."""
-    across, down = divmod(next(_moments) % 9, 3)
-    moved = ImageChops.offset(image, across, down)
-    moved.paste((0, 20 * across, 20 * down), (0, 0, image.width // 7, image.height // 5))
+    """As a camera sees it: swaying by a few pixels, and the same only after TAKES frames."""
+    across, down = divmod(next(_moments) % TAKES, 8)
+    moved = ImageChops.offset(image, 2 * across - 8, 2 * down - 8)
+    moved.paste((0, 20 * across, 20 * down), (0, 0, 24, 24))  # an empty wall changes too
     return moved
 
 

@@ -161,6 +161,15 @@ def test_a_camera_that_repeats_itself_is_no_camera(lab, new_door, ada, opened, q
     assert stand(door, ada, 1)[-1].state == "accepted"
 
 
+@pytest.mark.parametrize(("copies", "is_in"), [(2, True), (4, False)])
+def test_a_slow_camera_works_and_a_flickering_still_does_not(
+    lab, new_door, ada, opened, copies, is_in
+):
+    frames = (each for each in map(alive, itertools.repeat(ada)) for _ in range(copies))
+    stand(new_door(), ada, copies, lambda _: next(frames))
+    assert len(opened) == is_in
+
+
 def test_a_still_corridor_is_no_fault_for_a_minute(new_door, clock):
     door = new_door()
     assert stand(door, scene(), 4, lambda image: image)[-1].state == "idle"

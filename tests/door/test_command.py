@@ -33,7 +33,9 @@ def test_a_file_is_judged_by_its_own_time(site, ada, stranger, tmp_path):
     assert runs.read_text() == "open\n" * 2
     assert "ada" not in result.output and not list(front.glob("rejections*"))
 
-    frozen = recording(tmp_path / "frozen.mp4", wall, (ada, 8), take=lambda image: image)
+    frozen = recording(
+        tmp_path / "frozen.mp4", wall, (ada, 8), take=lambda image: image, bits=10**5
+    )
     result = heagg("door", "lab", "--camera", frozen, *lock, home=front)
     assert result.exit_code == 2 and "out of service  camera" in result.stdout
     assert "repeats one picture" in result.stderr and runs.read_text() == "open\n" * 2

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from playwright.sync_api import expect, sync_playwright
 
-from tests.door.scenes import SIDE, alive, scene
+from tests.door.scenes import SIDE, TAKES, alive, scene
 from tests.service.harness.processes import PATIENCE
 
 PHONE, DESKTOP = {"width": 390, "height": 780}, {"width": 1280, "height": 720}
@@ -50,8 +50,8 @@ class Browser:
         write_film(self._film, image)
 
     def point_at(self, *images):
-        """From the next time that a page starts the camera. Each is seen for nine frames."""
-        write_film(self._film, *(alive(each) for each in images for _ in range(9)))
+        """From the next time that a page starts the camera. Each is seen for TAKES frames."""
+        write_film(self._film, *(alive(each) for each in images for _ in range(TAKES)))
 
     @contextmanager
     def tab(self, link, camera=True, viewport=PHONE, **options):

@@ -83,19 +83,20 @@ class Door:
 
     def _advance(self, frame: Image, taken: float) -> Flaw | None:
         glance = self.zone.glance(frame)
-        is_repeat = self._repeats.is_repeat(frame, taken, glance.is_present)
+        is_repeat = self._repeats.is_repeat(glance, taken)
         self.report("camera", self._repeats.error)
         self._announce()  # here, since a door is not ready until it has a frame
-        self._follow(glance.is_present, taken)
+        self._follow(glance.face is not None, taken)
         if self._badge and taken > self._badge[1]:
             self._badge = None
-        if is_repeat or taken - self._visitor.active > STALE_SECONDS:
+        # A frozen picture may flicker at each key frame, and that must not add up to an attempt.
+        if self._repeats.is_stuck(taken) or taken - self._visitor.active > STALE_SECONDS:
             self._visitor.frames = None
         if is_repeat or self._fault() or self.back_off.seconds_left():
             return None
         flaw = glance.flaw or self._judge(frame, taken)
         visitor = self._visitor
-        if flaw and glance.is_present and not visitor.outcome and flaw not in visitor.advised:
+        if flaw and glance.face and not visitor.outcome and flaw not in visitor.advised:
             visitor.advised.add(flaw)
             self._emit("advice", flaw)
         return flaw

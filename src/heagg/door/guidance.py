@@ -10,7 +10,7 @@ from PIL.Image import Image, Resampling
 
 from heagg.door.events import CameraError
 from heagg.errors import Flaw
-from heagg.faces.detection.detector import detect
+from heagg.faces.detection.detector import Face, detect
 
 ADVICE: dict[Flaw, str] = {
     "no face": "Place your face in the oval",
@@ -22,17 +22,19 @@ ADVICE: dict[Flaw, str] = {
 }
 FROZEN_SECONDS, FROZEN_EMPTY_SECONDS = 2, 60
 
+_SLOWEST_FRAME_SECONDS = 0.5
 _GLANCED_FACE = 24  # pixels across the smallest face, in the reduced frame that is searched
 _STILL_PRESENT = 0.7  # of the smallest face: someone who sways at that distance has not left
-# In grey levels. A re-encoded still mostly changes by less, and a sway of 0.3 pixels by more.
-_LEAST_CHANGE = 0.1
+# In grey levels. 99 % of a still's H.264 frames change by less, and 95 % of live ones by over 0.7.
+_LEAST_CHANGE = 0.3
 
 
 @dataclass(frozen=True)
 class Glance:
-    """Whether anyone is near the door, and why they cannot be judged where they stand."""
+    """A reduced frame, the face of anyone who is near the door, and why it cannot be judged."""
 
-    is_present: bool
+    picture: Image
+    face: Face | None
     flaw: Flaw | None
 
 
@@ -50,35 +52,49 @@ class Zone:
         small = frame.reduce(max(1, int(min(frame.size) * self.smallest_face / _GLANCED_FACE)))
         face = max(detect(small), key=lambda face: face.size, default=None)
         if face is None:
-            return Glance(False, "no face")
+            return Glance(small, None, "no face")
         size = face.size / min(small.size)
         if size < self.smallest_face:
-            return Glance(size > _STILL_PRESENT * self.smallest_face, "too small")
+            is_near = size > _STILL_PRESENT * self.smallest_face
+            return Glance(small, face if is_near else None, "too small")
         off_centre = np.abs(face.centre - np.divide(small.size, 2)).max() / min(small.size)
-        return Glance(True, "no face" if off_centre > self.furthest_off_centre else None)
+        return Glance(small, face, "no face" if off_centre > self.furthest_off_centre else None)
 
 
 OVAL = Zone(0.22, 0.2)
 
 
 class Repeats:
-    """Recognises the pictures of a camera that has frozen."""
+    """Recognises the pictures of a camera that has frozen, even if they are encoded afresh."""
 
     def __init__(self) -> None:
-        self._recent: deque[NDArray[np.int16]] = deque(maxlen=8)
+        self._recent: deque[Image] = deque(maxlen=8)
         self._changed = 0.0
         self.error: CameraError | None = None  # set while the repeats have gone on too long
 
-    def is_repeat(self, frame: Image, seconds: float, shows_face: bool) -> bool:
-        """An empty scene may barely change, so it repeats only if it is equal to the last bit."""
-        # Single pixels keep the sensor's noise, and the margins may hold a camera's running clock.
-        middle = 0.1 * frame.width, 0.15 * frame.height, 0.9 * frame.width, 0.85 * frame.height
-        sample = np.asarray(frame.resize((96, 96), Resampling.NEAREST, middle).convert("L"), "i2")
-        change = min((np.abs(sample - each).mean() for each in self._recent), default=math.inf)
-        if change > (_LEAST_CHANGE if shows_face else 0):
-            self._recent.append(sample)
+    def is_stuck(self, seconds: float) -> bool:
+        """Whether the picture has stood still for longer than a slow camera's does."""
+        return seconds - self._changed > _SLOWEST_FRAME_SECONDS
+
+    def is_repeat(self, glance: Glance, seconds: float) -> bool:
+        """A face must move. An empty scene need not, so it repeats only if it is the same."""
+        picture, face = glance.picture.convert("L"), glance.face
+        if face:
+            now = _coarse(picture, face)
+            earlier = (_coarse(each, face) for each in self._recent if each.size == picture.size)
+            is_repeat = any(np.std(now - each) < _LEAST_CHANGE for each in earlier)
+        else:
+            is_repeat = picture in self._recent
+        if not is_repeat:
+            self._recent.append(picture)
             self._changed, self.error = seconds, None
-            return False
-        if seconds - self._changed >= (FROZEN_SECONDS if shows_face else FROZEN_EMPTY_SECONDS):
+        elif seconds - self._changed >= (FROZEN_SECONDS if face else FROZEN_EMPTY_SECONDS):
             self.error = CameraError("the camera repeats one picture")
-        return True
+        return is_repeat
+
+
+def _coarse(picture: Image, face: Face) -> NDArray[np.float32]:
+    """Reduce a face to 8×8 means, in which an encoder's noise cancels and movement remains."""
+    left, top, right, bottom = np.clip(face.corners, 0, picture.size).round().ravel()
+    part = picture.crop((left, top, right, bottom)).convert("F")
+    return np.asarray(part.resize((8, 8), Resampling.BILINEAR))
