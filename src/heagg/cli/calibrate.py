@@ -1,15 +1,19 @@
 """`heagg calibrate`."""
 
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from heagg.cli.destination import overwrite_option, require_free
 from heagg.cli.embed import read_people
 from heagg.cli.learning import measuring_options
-from heagg.cli.output import count, json_option, print_json, progress_bar
+from heagg.cli.output import count, json_option, progress_bar, report
 from heagg.cli.paths import EXISTING, FILE
+
+if TYPE_CHECKING:
+    from heagg.evaluation import Evaluation
 
 
 @click.command(context_settings={"show_default": True})
@@ -36,7 +40,6 @@ def calibrate(
     from heagg.codes import Model
     from heagg.codes.calibration.fitting import calibrate_for_site
     from heagg.evaluation import Protocol, evaluate, held_out
-    from heagg.evaluation.table import percent
     from heagg.files import write_atomically
 
     require_free(output, overwrite)
@@ -47,17 +50,27 @@ def calibrate(
         found = evaluate(model, held_out(people), Protocol(rounds=3, **protocol), progress)
     write_atomically(output, model.data)
 
-    if as_json:
-        print_json({"output": str(output)} | found.to_json())
-        return
-    name, who = click.format_filename(output), "held-out" if found.held_out else "the same"
-    click.echo(f"Wrote {name}. Measured on {who} people ({found.people:,}), with 95 % intervals:")
+    name = click.format_filename(output)
+    report(
+        as_json,
+        {"output": str(output)} | found.to_json(),
+        f"Wrote {name}.",
+        *outlook(found),
+        f"Apply it with: heagg migrate GROUP --model {name}",
+    )
+
+
+def outlook(found: Evaluation) -> Iterator[str]:
+    """Give the lines that say what errors to expect."""
+    from heagg.evaluation.table import percent
+
+    who = "held-out" if found.held_out else "the same"
+    yield f"Measured on {who} people ({found.people:,}), with 95 % intervals:"
     for result in found.by_group:
         tar, far = result.tar, result.far
-        click.echo(
-            f"  {count(result.members, 'member')}, {count(protocol['photos'], 'photo')} each: "
+        yield (
+            f"  {count(result.members, 'member')}, {count(found.protocol.photos, 'photo')} each: "
             f"{1 - tar.value:.1%} of members' visits rejected ({1 - tar.high:.1%} to "
             f"{1 - tar.low:.1%}), {far.value:.3%} of strangers' accepted ({far.low:.3%} to "
             f"{far.high:.3%}; {percent(found.protocol.far)} stated)"
         )
-    click.echo(f"Apply it with: heagg migrate GROUP --model {name}")
