@@ -132,11 +132,18 @@ def load_people(
             raise InputError(f"{path} names its own people", "--labels is for an array")
         return _describe_people(path, describer or Describer(), progress)
     arrays = read_arrays(path)
+    count = len(np.atleast_1d(arrays.get("descriptors", ())))
     if describer and _is_taken_on_trust(path, describer.spec):
-        rows = np.arange(len(np.atleast_1d(arrays.get("descriptors", ()))))
-        arrays = {"descriptor_sha256": np.array(describer.spec.sha256), "person": rows} | arrays
+        arrays.setdefault("descriptor_sha256", np.array(describer.spec.sha256))
+        arrays.setdefault("person", np.arange(count))
     if labels:
-        arrays["person"] = read_labels(labels)
+        names = read_labels(labels)
+        if len(names) != count:
+            raise InputError(
+                f"{labels} has {len(names):,} labels, and {path} has {count:,} rows",
+                "write one name on each line, with no heading",
+            )
+        arrays["person"] = names
     people = _checked(path, arrays)
     if describer:
         found = (people.descriptor_sha256, people.descriptors.shape[1])
