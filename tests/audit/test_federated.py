@@ -42,7 +42,7 @@ def verdicts(findings):
 def test_the_gan_works_through_encrypted_sums_and_not_through_client_level_noise():
     encrypted, private = by_scheme(Gan(), 32).values()
     assert encrypted[NAMED].estimate.value > 0.8
-    assert verdicts(encrypted) == {"open"}
+    assert verdicts(encrypted) == {"reference"}
     assert verdicts(private) == {"holds"}
     assert private[NAMED].estimate.value < 0.35
 
@@ -80,10 +80,11 @@ def test_the_claim_fails_without_the_rotation(attack, task, monkeypatch):
     assert verdicts(by_scheme(attack, 40)["Secret rotation"]) == {"fails"}
 
 
-def test_a_fedface_model_file_gives_its_participants_away():
-    (finding,) = defended(ClassVectors, 200)["The model file of 20 sites"].values()
-    assert finding.verdict(LEVEL) == "open"
-    assert finding.estimate.value > 0.3 and finding.p_value < 0.01
+def test_a_fedface_model_file_gives_its_participants_away_unless_it_has_noise():
+    *_, (trusting,), (noised,) = map(dict.values, defended(ClassVectors, 200).values())
+    assert trusting.estimate.value > 0.3 and trusting.p_value < 0.01
+    assert noised.verdict(LEVEL) == "holds"
+    assert noised.estimate.value < 0.2
 
 
 def test_too_few_people_are_a_note_and_no_verdict():

@@ -17,7 +17,7 @@ from heagg.faces import DEFAULT_DESCRIPTOR
 
 _FEWEST_PEOPLE, _AT_A_SITE = 32, 8
 _REGRESSED_PEOPLE, _IN_A_FILE = 1000, 20
-_PRIVATE = {"kind": "client", "epsilon": 1}
+_PRIVATE = {"kind": "client", "epsilon": 8}  # the least noise that needs no --trust-sites
 _JUDGED = (
     " Each guess is shown to a cosine matcher where the person is enrolled with another photo, and "
     "looked up in a gallery of everyone."
@@ -58,9 +58,9 @@ class Gan(_Federated):
         victims, faces = _victims(lab, 40), lab.cohort.enrolled
         mean = lab.cohort.population.mean(axis=0)
         guesses = generated_victims(faces[victims], mean)
-        yield from _judged(lab, victims, guesses, "open", "Encrypted sums")
+        yield from _judged(lab, victims, guesses, "reference", "Encrypted sums, --trust-sites")
         guesses = generated_victims(faces[victims], mean, privacy=_PRIVATE)
-        yield from _judged(lab, victims, guesses, "claimed", "Client-level DP, ε = 1")
+        yield from _judged(lab, victims, guesses, "claimed", "Client-level DP, ε = 8")
 
 
 class Update(_Federated):
@@ -96,9 +96,9 @@ class Update(_Federated):
             at_coordinator(sites, encrypted=False), "reference", "Coordinator, plain", 1
         )
         yield from judged(at_coordinator(sites), "claimed", "Coordinator, encrypted sums", 1)
-        yield from judged(at_site(sites, beside), "open", "Site, encrypted sums", 2)
+        yield from judged(at_site(sites, beside), "reference", "Site, --trust-sites", 2)
         private = at_site(sites, beside, privacy=_PRIVATE)
-        yield from judged(private, "claimed", "Site, client-level DP, ε = 1", 2)
+        yield from judged(private, "claimed", "Site, client-level DP, ε = 8", 2)
 
 
 class CutLayer(_Federated):
@@ -127,7 +127,8 @@ class ClassVectors(_Federated):
         from heagg.audit.methods.overheard import class_vectors
 
         yield from _with_and_without_rotation(lab, class_vectors)
-        yield _from_the_model_file(lab)
+        yield _from_the_model_file(lab, "reference", "--trust-sites")
+        yield _from_the_model_file(lab, "claimed", "ε = 8", privacy=_PRIVATE)
 
 
 def _with_and_without_rotation(lab: Lab, view: Callable[..., Any]) -> Iterator[Finding]:
@@ -147,14 +148,14 @@ def _with_and_without_rotation(lab: Lab, view: Callable[..., Any]) -> Iterator[F
     )
 
 
-def _from_the_model_file(lab: Lab) -> Finding:
+def _from_the_model_file(lab: Lab, stance: Stance, label: str, **choices: Any) -> Finding:
     from heagg.audit.methods import overheard
     from heagg.federated.founding import found
     from heagg.federated.simulation import simulate
     from heagg.federated.tasks.people import labelled
 
     victims, decoys = _victims(lab, 2 * _IN_A_FILE).reshape(2, -1)
-    federation = found(overheard.site_names(len(victims)), "fedface")
+    federation = found(overheard.site_names(len(victims)), "fedface", **choices)
     data = [labelled(photos[None]) for photos in _photos(lab, victims, 5)]
     start = federation.start["projection"]
     change = simulate(federation, data)[0][0].trained.head.projection.detach().numpy() - start
@@ -166,8 +167,8 @@ def _from_the_model_file(lab: Lab) -> Finding:
         np.abs(lab.cohort.other[people] @ guesses.T).max(axis=1) >= same
         for people in (victims, decoys)
     )
-    scheme = f"The model file of {len(victims)} sites"
-    return mean_against_decoys("Accepted by a matcher", own, decoy, "open", scheme)
+    scheme = f"The model file of {len(victims)} sites, {label}"
+    return mean_against_decoys("Accepted by a matcher", own, decoy, stance, scheme)
 
 
 def _photos(lab: Lab, people: People, count: int) -> Floats:
