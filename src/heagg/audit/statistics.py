@@ -18,7 +18,7 @@ _RESAMPLES = 100
 _LINKAGE_BINS = 10
 
 
-def rate(successes: int, trials: int) -> Estimate:
+def rate(successes: int | np.integer, trials: int) -> Estimate:
     interval = stats.binomtest(int(successes), int(trials)).proportion_ci()
     return Estimate(float(successes / trials), float(interval.low), float(interval.high))
 
@@ -31,7 +31,7 @@ def mean(values: ArrayLike) -> Estimate:
 
 def bits_guessed(measure: str, guess: ArrayLike, truth: ArrayLike, stance: Stance) -> Finding:
     """The share of a code's signs that a guess has right."""
-    right = np.greater(guess, 0) == np.greater(truth, 0)
+    right = (np.asarray(guess) > 0) == (np.asarray(truth) > 0)
     p_value = float(stats.binomtest(int(right.sum()), right.size).pvalue)
     estimate = rate(int(right.sum()), right.size)
     return Finding(measure, estimate, 0.5, stance, p_value=p_value, trials=right.size)
@@ -39,7 +39,8 @@ def bits_guessed(measure: str, guess: ArrayLike, truth: ArrayLike, stance: Stanc
 
 def sign_test(own: ArrayLike, decoy: ArrayLike) -> float:
     """Two-sided, since an attacker can turn a reliably wrong guess round."""
-    wins, differing = np.greater(own, decoy).sum(), np.not_equal(own, decoy).sum()
+    own, decoy = np.asarray(own), np.asarray(decoy)
+    wins, differing = (own > decoy).sum(), (own != decoy).sum()
     return float(stats.binomtest(int(wins), int(differing)).pvalue) if differing else 1.0
 
 
@@ -68,7 +69,7 @@ def auc_against_decoys(
     found = bootstrap(lambda roc: {"auc": roc.auc()}, own, decoy, trial, trial, _RESAMPLES)
     p_value = sign_test(_by_trial(own), _by_trial(decoy))
     return Finding(
-        measure, found["auc"], 0.5, stance, scheme, p_value, unit="number", trials=len(trial)
+        measure, found["auc"], 0.5, stance, scheme, p_value, unit="number", trials=np.shape(own)[0]
     )
 
 

@@ -35,7 +35,7 @@ def describe_lfw(
     usable = {name: each for name, each in results.items() if not isinstance(each, PhotoError)}
     if not usable:
         raise InputError(f"{path} holds none of LFW's photos", _HINT)
-    people = DescriptorSet(
+    people = DescriptorSet.of(
         np.array(list(usable.values())),
         np.array([name.parent.name for name in usable]),
         np.array([name.stem for name in usable]),

@@ -36,7 +36,8 @@ def calibrate_source(model: Model, generator: Generator, pairs: Pairs) -> float:
     describe = Describer(model.descriptor).describe_aligned
     visible = np.array(map_photos(describe, pairs.visible))
     made = np.array(map_photos(lambda face: describe(generator(face)), pairs.source))
-    return tail_ratio(*stranger_scores(model, visible[first], person, made, visible), person)
+    made, visible = stranger_scores(model, visible[first], person, made, visible)
+    return tail_ratio(made, visible, person)
 
 
 def stranger_scores(

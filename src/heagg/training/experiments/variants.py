@@ -59,8 +59,13 @@ class Variant:
         torch.manual_seed(settings.schedule.seed)
         head: nn.Module
         if self.pooling in PAPER_HEADS:
-            shape = {"sharpness": self.sharpness, "power": self.power}
-            head = paper_head(start.descriptors, self.pooling, self.bits, **shape)
+            head = paper_head(
+                start.descriptors,
+                self.pooling,
+                self.bits,
+                sharpness=self.sharpness,
+                power=self.power,
+            )
         else:
             head = new_head(settings, start)
         loss = LOSSES[self.loss](self.slope)

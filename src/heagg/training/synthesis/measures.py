@@ -48,8 +48,8 @@ def measure_synthesis(pairs: Pairs, generator: Generator) -> dict[str, dict[str,
             asking[strangers],
         )
         sides = list(zip(probes.visible[usable], faces, strict=True))
-        psnr = [peak_signal_noise_ratio(*pair) for pair in sides]
-        ssim = [structural_similarity(*pair, channel_axis=2) for pair in sides]
+        psnr = [peak_signal_noise_ratio(*pair) for pair in sides]  # type: ignore[no-untyped-call]
+        ssim = [structural_similarity(*pair, channel_axis=2) for pair in sides]  # type: ignore[no-untyped-call]
         return {
             "Rank-1": _mean((scores.argmax(axis=1) == person) & usable, person),
             **rates,
@@ -68,7 +68,7 @@ def _described(faces: Iterable[Crops]) -> Floats:
 def _mean(values: ArrayLike, person: NDArray[np.intp]) -> Estimate:
     """With an interval from redrawing people."""
     _, person = np.unique(person, return_inverse=True)
-    totals, counts = np.bincount(person, values), np.bincount(person)
+    totals, counts = np.bincount(person, np.asarray(values)), np.bincount(person)
     drawn = np.random.default_rng(0).integers(len(counts), size=(1000, len(counts)))
     means = totals[drawn].sum(axis=1) / counts[drawn].sum(axis=1)
     return Estimate(

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
-from heagg.faces import Progress
+from heagg.faces import Describer, Progress, map_photos
 from heagg.faces.networks.generator import SIZE, TRAINED_ON, stamp
 from heagg.faces.networks.model_files import SFACE, read_model
 from heagg.faces.pairs import Pairs
@@ -75,10 +75,10 @@ class Synthesis(nn.Module):
         super().__init__()
         self.generator, self.identity = UNet(), identity
 
-    def forward(self, source: Tensor, visible: Tensor) -> Tensor:
+    def forward(self, source: Tensor, visible: Tensor, descriptors: Tensor) -> Tensor:
         source, visible = _warped(torch.cat([source, visible], dim=1).float()).chunk(2, dim=1)
         made, describe = self.generator(source), _descriptor_network(source.device)
-        cosines = functional.cosine_similarity(describe(made.clamp(0, 255)), describe(visible))
+        cosines = functional.cosine_similarity(describe(made.clamp(0, 255)), descriptors)
         return functional.l1_loss(made, visible) / 127.5 + self.identity * (1 - cosines).mean()
 
     def exported(self, seen: Iterable[NDArray[np.uint8]]) -> bytes:
@@ -100,10 +100,12 @@ def train_generator(pairs: Pairs, recipe: Recipe, progress: Progress | None = No
 
 
 def batches_of(pairs: Pairs, size: int) -> Source:
+    descriptors = np.array(map_photos(Describer().describe_aligned, pairs.visible))
+
     def draw(rng: np.random.Generator) -> list[Tensor]:
         rows = rng.choice(len(pairs), min(size, len(pairs)), replace=False)
-        sides = pairs.source, pairs.visible
-        return [torch.as_tensor(side[rows]).permute(0, 3, 1, 2) for side in sides]
+        faces = (side[rows].transpose(0, 3, 1, 2) for side in (pairs.source, pairs.visible))
+        return [*map(torch.as_tensor, (*faces, descriptors[rows]))]
 
     return draw
 
