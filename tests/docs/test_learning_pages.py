@@ -8,6 +8,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import tarfile
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -21,9 +22,11 @@ from heagg.cli import main
 from heagg.codes.population import DEFAULT_PATH
 from heagg.evaluation import with_test_part
 from heagg.faces import DescriptorSet
+from heagg.faces.networks.generator import Generator
 from heagg.federated.tasks.people import generated
 from heagg.training.experiments import Study, markdown
 from tests.docs.pages import blocks, text
+from tests.training.spectrum import write_pairs
 
 BRIEFLY = "--rounds 1 --set steps=1"
 ON_THIS_MACHINE = "--local-addr 127.0.0.1 --rdzv-backend c10d --rdzv-endpoint 127.0.0.1:0"
@@ -34,7 +37,13 @@ SHORTENED = {
     "heagg train people.npz -o model": "--steps 1 --head sum --bits 64",
     "heagg train people.npz --head": "--steps 4",
     # tests/training/test_paper_preset.py trains the backbone, which is most of a minute's work.
-    "heagg train people/ --preset paper": "--no-backbone --steps 1",
+    "heagg train photos/ --preset paper -o": "--no-backbone --steps 1",
+    "heagg train photos/ --preset paper --backbone": "--steps 1 --pretrain-steps 1 --bits 64",
+    "heagg synthesis train": "--steps 8 --batch 2 --identity 0.1",
+    "heagg synthesis evaluate": "--json",
+    "heagg federate simulate north/": f"{BRIEFLY} --set batch=1",
+    "heagg enroll": "--descriptors sface",
+    "heagg audit": "--only gallery",
     "torchrun": "--no-backbone --steps 4 --device cpu -o shared.heagg --json",
     "tensorboard": "--inspect",
     "python -m heagg.training.recipe": "--steps 1",
@@ -114,19 +123,21 @@ def run(words):
     return result.stdout
 
 
-def test_training():
+def test_training(faces):
     page = "docs/training.md"
     folder_of(generated(60, 2), "people")
     folder_of(generated(5, 1, seed=1), "staff")
     head, program = blocks(page, "python")
     Path("mine.py").write_text(head, "utf-8")
-    _, _, figures, enrolled, curves, _, together, _ = map(run, lines(page))
+    shutil.copytree(faces / "members", "photos")
+    _, _, figures, enrolled, curves, _, _, together = map(run, lines(page))
 
     assert float(re.search(r"AUC +([\d.]+)", figures)[1]) > 0.95
     assert enrolled.startswith("lab: 5 added")
     assert "validation_loss" in curves
-    bits = [Model.load(f"{name}.heagg").bits for name in ("site", "paper", "mine")]
-    assert bits == [Model.default().bits, 1024, 1024]
+    bits = [Model.load(f"{name}.heagg").bits for name in ("site", "trunk", "mine")]
+    assert bits == [Model.default().bits, 64, 1024]
+    assert Model.load("trunk.heagg").descriptor.size == 64
     assert together.count("step 4 of 4") == 1
     report = json.loads(together.splitlines()[0])
     assert report["network"] == Model.load("shared.heagg").network_hash.hex()
@@ -157,7 +168,7 @@ def test_the_model_card():
     folder_of(generated(20, 2), "site-photos")
     with_test_part(generated(60, 2)).save("lfw.npz")
     Path("src/heagg/codes").mkdir(parents=True)
-    Admin.open().enroll("lab", {"ada": generated(1, 1, seed=1).descriptors[0]})
+    Admin.open().enroll("lab", {"ada": generated(1, 1, seed=1).descriptors[0]}, descriptors="sface")
     calibrated, migrated, _, _ = map(run, lines(page))
 
     assert "10 members, 1 photo each" in calibrated
@@ -167,10 +178,52 @@ def test_the_model_card():
     assert Path("src/heagg/codes", DEFAULT_PATH.name).is_file()
 
 
-def test_the_experiments(lfw):
+def save_some_of(lfw):
     _, first, count = np.unique(lfw["person"], return_index=True, return_counts=True)
     rows = (first[count > 1][:160, None] + [0, 1]).ravel()
     np.savez("lfw.npz", **{name: column[rows] for name, column in lfw.items()})
+
+
+def test_reproducing_the_paper(faces, lfw):
+    embed, _, own_head, train, audit = lines("docs/guides/reproducing-the-paper.md")
+    Path("downloads").mkdir()
+    with tarfile.open("downloads/lfw.tgz", "w:gz") as archive:
+        archive.add(faces / "members" / "Al_Gore", "lfw/Al_Gore")
+    assert run(embed).startswith("Wrote 3 descriptors of 1 name")
+
+    save_some_of(lfw)
+    folder_of(generated(20, 2), "photos")
+    programs = blocks("docs/training.md", "python")[0], blocks("docs/audit.md", "python")[0]
+    Path("mine.py").write_text("\n".join(programs), "utf-8")
+    own, aggnet = json.loads(run(own_head))["rows"]
+    assert (own["name"], aggnet["name"]) == ("mine:Product", "AggNet-WMW")
+    assert own["figures"] != aggnet["figures"]
+    assert run(train).startswith("Wrote paper.heagg: 1,024 bits")
+    run(audit)
+    assert "Signs" in Path("mine.html").read_text("utf-8")
+
+
+def test_synthesis(faces):
+    photos = sorted((faces / "strangers").iterdir())
+    parts = {"training": photos[:4], "test": photos[4:10], "calibration": photos[10:114]}
+    for name, some in (parts | {"north": photos[:2], "south": photos[2:4]}).items():
+        write_pairs(Path(name), some)
+    next(Path("test").glob("source/*/*")).write_bytes(b"")
+    Admin.open().enroll("lab", {"Al": sorted((faces / "members" / "Al_Gore").iterdir())})
+    _, figures, used, *_ = map(run, lines("docs/synthesis.md"))
+
+    raw, made = json.loads(figures).values()
+    assert made["PSNR"]["value"] > raw["PSNR"]["value"] + 1
+    assert raw["Rank-1"]["value"] == 5 / 6  # the unusable photo is a miss
+    assert "Its thresholds are" in used
+    grey = np.full((112, 112, 3), 64, np.uint8)
+    assert (Generator.load(Path("shared.onnx"))(grey) != grey).any()
+    seen = CliRunner().invoke(main, ["synthesis", "use", "generator.onnx", "training"])
+    assert "was trained on 4 of its people" in seen.stderr
+
+
+def test_the_experiments(lfw):
+    save_some_of(lfw)
     generated(160, 2).save("celeba.npz")
     (study,) = map(json.loads, map(run, lines("docs/experiments.md")))
 
@@ -182,7 +235,8 @@ def test_the_experiments(lfw):
     table = markdown(msgspec.convert(study, Study))
     assert f"| AggNet-WMW | 32 | 2 | {auc[0]['value']:.4f}".replace("0.", ".") in table
     heads = re.compile(r"^\| ([^|]+) \| [\d,]+ \| (\d+) \|", re.MULTILINE)
-    assert heads.findall(table) == heads.findall(text("docs/experiments.md"))
+    shown = heads.findall(text("docs/experiments.md"))
+    assert heads.findall(table) == 2 * shown  # the command prints a table for each set
 
 
 def across_machines(coordinator, north):
@@ -222,6 +276,7 @@ def test_training_across_sites():
     private, nbafl, fedface, *_ = [run(words) for words in others]
     assert re.search(r"ε = (8|7\.99) at δ = 1e-05", private)
     assert "nominal ε is 200" in nbafl
-    assert "This file is biometric data" in fedface
+    assert "ε = " in fedface
+    assert not Model.load("fedface.heagg").network.holds_templates
     assert Model.load("split.heagg").bits == 64
     np.testing.assert_allclose(np.fromfile("mean.f32", "f4"), rows.mean(axis=0), atol=1e-6)

@@ -33,8 +33,3 @@ class NoPool(nn.Module):
 class Branching(Product):
     def lift(self, descriptors):
         return super().lift(descriptors if descriptors.sum() > 0 else torch.neg(descriptors))
-
-
-class Trunk(nn.Sequential):
-    def __init__(self):
-        super().__init__(nn.Conv2d(3, 8, 8, 8), nn.ReLU(), nn.Flatten())

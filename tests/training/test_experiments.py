@@ -56,11 +56,5 @@ def test_a_small_set_is_refused_by_name(run_heagg):
     assert "small.npz has" in run_heagg("experiments", "small.npz", status=2).stderr
 
 
-def test_ones_own_head_is_tuned_and_compared_with_aggnet(run_heagg, pairs_file):
-    short = pairs_file, "--steps", 1, "--bits", 32
-    assert "no head named" in run_heagg("experiments", *short, "--head", "x", status=2).stderr
-    own, aggnet = run_heagg("experiments", *short, "--head", "outside_head:Product", "--json")[
-        "rows"
-    ]
-    assert (own["name"], aggnet["name"]) == ("outside_head:Product", "AggNet-WMW")
-    assert own["figures"] != aggnet["figures"]
+def test_an_unknown_head_is_refused(run_heagg, pairs_file):
+    assert "no head named" in run_heagg("experiments", pairs_file, "--head", "x", status=2).stderr

@@ -111,7 +111,7 @@ def test_on_a_gpu_it_learns_in_half_precision_and_channels_last(tmp_path):
     assert history[-1].loss < history[1].loss
 
 
-def test_any_resnet_or_ones_own_network_is_the_backbone(run_heagg, faces):
+def test_any_resnet_is_a_backbone_and_an_unusable_one_is_refused(run_heagg, faces):
     assert Backbone("resnet18")(torch.zeros(2, 3, 32, 32)).shape == (2, 128)
     short = (faces / "members", "--size", 32, "--steps", 1, "--pretrain-steps", 1, "--head", "sum")
     for name, cause in {
@@ -120,7 +120,3 @@ def test_any_resnet_or_ones_own_network_is_the_backbone(run_heagg, faces):
         "torch.nn:Identity": "two crops give shape (2, 3, 32, 32)",
     }.items():
         assert cause in run_heagg("train", *short, "--backbone", name, status=2).stderr
-    run_heagg("train", *short, "--backbone", "outside_head:Trunk", "--bits", 64)
-    descriptor = Model.load("model.heagg").descriptor
-    assert descriptor.size == 32
-    assert len(descriptor.network) < 200_000
