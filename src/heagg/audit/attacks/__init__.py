@@ -1,5 +1,9 @@
 """Every attack, in the order of the report."""
 
+from heagg.audit.attacks.comparison.by_server import Outcomes, Transfers
+from heagg.audit.attacks.comparison.by_terminal import Endings, Replays, Wrapping
+from heagg.audit.attacks.comparison.points import Points
+from heagg.audit.attacks.comparison.reading import Reading
 from heagg.audit.attacks.federated import ClassVectors, CutLayer, Gan, Update
 from heagg.audit.attacks.protocol.headers import Headers
 from heagg.audit.attacks.protocol.linear_step import LinearStep
@@ -33,6 +37,10 @@ ATTACKS: tuple[Attack, ...] = (
     Revocation(),
     Traffic(),
     LinearStep(),
+    Points(),
+    Endings(),
+    Replays(),
+    Reading(),
     Scores(),
     Decisions(),
     Weighted(),
@@ -40,6 +48,9 @@ ATTACKS: tuple[Attack, ...] = (
     Malformed(),
     MasterFaces(),
     Tampering(),
+    Outcomes(),
+    Transfers(),
+    Wrapping(),
     Probing(),
     Headers(),
     Gan(),

@@ -1,0 +1,1 @@
+"""Attacks on the one-bit ending, by its server and by its terminal."""
