@@ -86,11 +86,9 @@ class RogueTerminal:
         self._site, self._token = site, door.token
         self.reconnect()
         self.group = OpenGroup(door.key, header := site.repository.header("group"))
-        blobs = (self.service.blob("group", block.hints or b"") for block in header.blocks)
-        self.group.hints = [
-            np.frombuffer(blob, "<u4").reshape(block.rows, -1)
-            for blob, block in zip(blobs, header.blocks, strict=True)
-        ]
+        for block in header.blocks:
+            blob = self.service.blob("group", block.hints or b"")
+            self.group.hints[block] = np.frombuffer(blob, "<u4").reshape(block.rows, -1)
 
     def reconnect(self) -> None:
         self.service = self._site.service.authenticate(self._token)
