@@ -26,6 +26,7 @@ from heagg.errors import (
 )
 from heagg.faces import DEFAULT_DESCRIPTOR, Describer, Maker, Progress
 from heagg.people import ListFormat, clean_name, clean_names
+from heagg.people.badges import give_badges
 from heagg.people.dates import DateOrder
 from heagg.people.schedules import schedule_fields
 from heagg.protocol.header import Protection
@@ -95,6 +96,7 @@ class Admin:
         max_removals: int | None = None,
         vouch: str | Iterable[str] = (),
         readmit: str | Iterable[str] = (),
+        badges: Mapping[str, str] | bool = False,
         descriptors: Maker | None = None,
     ) -> Enrolment:
         """Add `people`: names with their photos, or paths of photos, folders and staff lists.
@@ -102,11 +104,14 @@ class Admin:
         `start`, `until` and `hours` apply to those for whom a list gives none. `columns`, `values`
         and `date_order` explain a list. `max_removals` confirms a large drop. `vouch` names twins,
         and others whose photos look confused and are not. `readmit` names people who were removed.
+        `badges` makes the group take them: by name, or with True from a list's column.
         `descriptors` says what made any bare vectors: "sface", or the "model"'s own network.
         """
         chosen = _model(model) if model else None
         request = Request(
-            options=Options(chosen, far, members_per_code, protection, valid_days, time_zone),
+            options=Options(
+                chosen, far, members_per_code, protection, valid_days, time_zone, bool(badges)
+            ),
             schedule=schedule_fields(start, until, hours, date_order),
             people=gather_people(people, ListFormat(columns or {}, values or {}, date_order)),
             replace=replace,
@@ -118,6 +123,8 @@ class Admin:
             readmit=clean_names(readmit),
             descriptors=descriptors,
         )
+        if isinstance(badges, Mapping):
+            give_badges(request.people, badges)
         return enrol(self._repository, clean_name(group), request, progress)
 
     def describer(self, group: str) -> Describer:

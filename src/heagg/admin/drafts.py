@@ -11,6 +11,7 @@ from heagg.admin.group import Group
 from heagg.codes import Layout, Member, Model, arrange
 from heagg.codes.layout import check_members_per_code
 from heagg.errors import InputError
+from heagg.people.badges import require_own_badges
 from heagg.people.details import Schedule
 from heagg.people.schedules import local_time
 from heagg.protocol.header import Protection
@@ -34,6 +35,7 @@ class Options:
     protection: Protection | None = None
     valid_days: float | None = None
     time_zone: str | None = None
+    badges: bool = False  # a group that takes badges never stops
 
     def __post_init__(self) -> None:
         if self.far is not None and not 0 < self.far < 1:
@@ -55,6 +57,8 @@ class Options:
             changes["members_per_code"] = int(self.members_per_code)
         if self.valid_days is not None:
             changes["valid_seconds"] = int(np.ceil(self.valid_days * 86_400)) or None
+        if self.badges:
+            changes["takes_badges"] = True
         if self.time_zone:
             changes["time_zone"] = self.time_zone
         return replace(
@@ -75,6 +79,10 @@ def rearranged(group: Group, members: Sequence[Member], old: Group | None) -> Gr
 
         # A terminal's own zone is often left at UTC, so the administrator's goes with the group.
         group = Options(time_zone=get_localzone_name() or "UTC").applied(group)
+    if group.settings.takes_badges:
+        require_own_badges((member.name, member.details.badge) for member in members)
+        if group.protection == "none":
+            raise InputError("a server could find the badges in bare codes", "leave them masked")
     size = group.settings.members_per_code
     previous = None
     if old and old.model.network_hash == group.model.network_hash:

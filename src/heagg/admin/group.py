@@ -104,10 +104,17 @@ def require_comparable(name: str, model: Model, rule: Rule) -> None:
     open_codes(rule.thresholds.astype(np.int64), heaviest_query)
 
 
-def require_trust(name: str, model: Model, terminals: Iterable[TerminalEntry]) -> None:
-    """Refuse to give a group's model to a terminal that should not have the templates in it."""
-    for terminal in terminals if model.network.holds_templates else ():
-        if name in terminal.groups and not terminal.trusted_with_faces:
+def require_trust(
+    name: str, model: Model, takes_badges: bool, terminals: Iterable[TerminalEntry]
+) -> None:
+    """Refuse a group to a terminal that could get face templates or badges out of it."""
+    for terminal in (each for each in terminals if name in each.groups):
+        if takes_badges and not terminal.one_bit:
+            raise InputError(
+                f"the terminal {terminal.name!r} sees scores, so could list the badges of {name!r}",
+                "a group that takes badges is for terminals that learn only yes or no",
+            )
+        if model.network.holds_templates and not terminal.trusted_with_faces:
             raise InputError(
                 f"the model for {name!r} holds the face templates of those it was trained on, "
                 f"and the terminal {terminal.name!r} could read them",
@@ -135,7 +142,7 @@ def stage_group(
 
     model, layout, terminals = group.model, group.layout, recipients(key, directory, name)
     _refuse_oversize(group)
-    require_trust(name, model, directory.terminals)
+    require_trust(name, model, group.settings.takes_badges, directory.terminals)
     if any(terminals.values()):
         require_comparable(name, model, rule)
     old = base.stored if base else None
@@ -193,6 +200,7 @@ def stage_group(
         blocks=tuple(blocks),
         grants=tuple(grant(each, mask_key, epoch, terminals[each]) for each in sorted(terminals)),
         sealed_model_key=seal_model_key(mask_key, model_key),
+        takes_badges=settings.takes_badges,
         sealed_timetable=seal_timetable(mask_key, layout, settings.time_zone),
     )
 

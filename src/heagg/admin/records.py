@@ -34,6 +34,7 @@ class MemberRecord:
     hours: str | None
     time_zone: str | None
     is_lookalike: bool
+    has_badge: bool
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,7 @@ def record_of(name: str, group: Group, member: Member) -> MemberRecord:
         hours=format_hours(schedule.hours) if schedule.hours else None,
         time_zone=group.settings.time_zone or None,
         is_lookalike=details.is_lookalike,
+        has_badge=bool(details.badge),
     )
 
 

@@ -149,7 +149,7 @@ class Terminals:
         repository = self._repository
         for name in repository.versions().keys() & entry.groups:
             model = repository.model(header := repository.header(name))
-            require_trust(name, model, [entry])
+            require_trust(name, model, header.takes_badges, [entry])
             if entry.one_bit:
                 rule = open_rule(repository.key.mask_key(header.epoch), header)
                 require_comparable(name, model, rule)

@@ -64,15 +64,26 @@ descriptors_option = click.option(
 @click.option("--max-removals", type=int, help="Allow so many.  [default: a tenth, or 5]")
 @click.option("--vouch", metavar="NAME", multiple=True, help="Their photos are right: a twin, say.")
 @click.option("--readmit", metavar="NAME", multiple=True, help="Let a removed person back in.")
+@click.option("--badges", is_flag=True, help="From now on require the badges in a list's column.")
+@click.option("--badge", help="The badge number or PIN of the one person given.")
 @json_option
-def enroll(group: str, paths: tuple[Path, ...], as_json: bool, **options: Any) -> None:
+def enroll(
+    group: str, paths: tuple[Path, ...], as_json: bool, badge: str | None, **options: Any
+) -> None:
     """Add members to GROUP, creating it if need be.
 
     A photo is one member, named after the file. In a folder, each file is a member, and each
     subfolder is one member with several photos. A CSV or .xlsx file is a staff list.
     """
     from heagg.admin.enrolment import EnrolmentError
+    from heagg.admin.members import gather_people
+    from heagg.people import ListFormat
 
+    if badge is not None:
+        person, *others = gather_people(paths, ListFormat())
+        if others:
+            raise click.UsageError("--badge is for one person; for more, give a list and --badges")
+        options["badges"] = {person.label: badge}
     admin = open_admin()
     while True:
         try:

@@ -40,6 +40,7 @@ def member(name: str, as_json: bool) -> None:
             f"  face descriptors and file hashes of {count(record.photos, 'photo')}, and no photo",
             f"  {_access(record)}",
             *["  vouched for as a twin or lookalike"] * record.is_lookalike,
+            *["  a badge number or PIN"] * record.has_badge,
         ]
     lines += [
         f"{group}: removed; keyed hashes keep them out of lists" for group in held.kept_out_of

@@ -28,6 +28,7 @@ Prepare = Callable[["Terminal"], tuple[list[str], Judge]]  # with the groups tha
 REJECTED_EXIT = 1
 
 photos_argument = click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=ANY_PATH)
+badge_option = click.option("--badge", help="The badge number or PIN shown with the face.")
 
 
 @click.command()
@@ -39,6 +40,7 @@ photos_argument = click.argument("paths", metavar="PATH...", nargs=-1, required=
     help="Encrypted is the default. Plaintext is the baseline, for a local store only.",
 )
 @scheme_option
+@badge_option
 @json_option
 def verify(group: str, paths: tuple[Path, ...], as_json: bool, **options: Any) -> None:
     """Is the face in each photo a member of GROUP?
@@ -67,6 +69,7 @@ def verify(group: str, paths: tuple[Path, ...], as_json: bool, **options: Any) -
 @click.command()
 @photos_argument
 @scheme_option
+@badge_option
 @json_option
 def search(paths: tuple[Path, ...], as_json: bool, **options: Any) -> None:
     """Which of this terminal's groups is the face in?

@@ -106,6 +106,7 @@ COLUMNS = {
         min,
         telltale=r"^(?!.*(reason|probation)).*((?<![a-z])(end|exit)(?![a-z])|terminat|leaving|expir)",
     ),
+    "badge": Column("(badge|card|fob|pin)(no|num|number|id|code)?", lambda cell, _: cell or None),
     "hours": Column("(access|door)?hours", lambda cell, _: parse_hours(cell)),
 }
 # These count only where no heading above gives the names, or the photos.

@@ -64,6 +64,7 @@ class Header(Record, frozen=True):
     grants: Annotated[tuple[Grant, ...], Meta(max_length=MAX_TERMINALS + 1)]
     sealed_model_key: bytes = b""  # without one, the model is stored as it is
     sealed_timetable: bytes = b""  # without one, every code is always open
+    takes_badges: bool = False
     lineage: Lineage | None = None
 
     @property

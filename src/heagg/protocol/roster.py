@@ -22,6 +22,7 @@ class GroupSettings(Record, frozen=True, omit_defaults=True):
     members_per_code: int
     valid_seconds: int | None
     layout_state: bytes
+    takes_badges: bool = False
     time_zone: str = ""  # of the members' schedules
     kept_out: frozenset[frozenset[bytes]] = frozenset()  # keyed hashes, for each erased person
 

@@ -83,9 +83,9 @@ class OpenGroup:
             self.hints = {b: previous.hints[b] for b in header.blocks if b in previous.hints}
             self._kept = {b: previous._kept[b] for b in header.blocks if b in previous._kept}
 
-    def cutoffs(self, probe: Probe, *, alone: bool = False) -> NDArray[np.int64]:
+    def cutoffs(self, probe: Probe) -> NDArray[np.int64]:
         """The rule's cutoffs at this moment: a code outside its members' schedule is closed."""
-        cutoffs = self.rule.cutoffs(probe, alone=alone).copy()
+        cutoffs = self.rule.cutoffs(probe, alone=self.header.takes_badges).copy()
         cutoffs[self._timetable.closed_codes(time.time())] = CLOSED
         return cutoffs
 

@@ -17,7 +17,7 @@ from heagg.codes import Model
 from heagg.errors import ConflictError, InputError, NotFoundError, PhotoError, ProtocolError
 from heagg.faces import Source, is_descriptor, map_photos
 from heagg.he import SCHEMES
-from heagg.people import clean_name, clean_names
+from heagg.people import clean_badge, clean_name, clean_names
 from heagg.protocol.header import SchemeName
 from heagg.protocol.keyfiles import TerminalFile
 from heagg.terminal.comparer import Comparer
@@ -100,12 +100,13 @@ class Terminal:
         *,
         encrypted: bool = True,
         scheme: SchemeName = "bfv",
+        badge: str | None = None,
     ) -> Decision:
-        """Is this face in this group? Any doubt raises an error."""
+        """Is this face in this group, with this badge if it takes them? Any doubt is an error."""
         if not encrypted and self._connection.url:
             raise InputError("a plaintext query is for a local store only", "leave out --plaintext")
-        name = clean_name(group)
-        return self._decide([name], photo, scheme if encrypted else None)[name]
+        [name] = self._fitting([clean_name(group)], badge)
+        return self._decide([name], photo, badge, scheme if encrypted else None)[name]
 
     def search(
         self,
@@ -113,14 +114,21 @@ class Terminal:
         groups: Iterable[str] | None = None,
         *,
         scheme: SchemeName = "bfv",
+        badge: str | None = None,
     ) -> Matches:
-        """The decisions of the groups that accept this face, from one query for each model."""
-        names = self.groups() if groups is None else clean_names(groups)
-        decisions = self._decide(names, photo, scheme, skips_expired=len(names) > 1)
+        """The decisions of the groups that accept this face, from one query for each model.
+
+        With a badge it asks the groups that take one, and without, the others.
+        """
+        names = self._fitting(self.groups() if groups is None else clean_names(groups), badge)
+        decisions = self._decide(names, photo, badge, scheme, skips_expired=len(names) > 1)
         return Matches([*decisions.values()], [name for name in names if name not in decisions])
 
     def groups(self) -> list[str]:
         return [listing.name for listing in self._connection.listings()]
+
+    def takes_badges(self, group: str) -> bool:
+        return self._groups.open(clean_name(group)).group.header.takes_badges
 
     def models(self) -> list[Model]:
         """One model for each network that this terminal's groups use."""
@@ -177,10 +185,22 @@ class Terminal:
     def _visit(self, photo: Source) -> Visit:
         return Visit(photo, self._detector, self._synthesis)
 
+    def _fitting(self, names: list[str], badge: str | None) -> list[str]:
+        """Keep the groups that take a badge exactly if there is one."""
+        has_badge = badge is not None
+        others = [name for name in names if self.takes_badges(name) != has_badge]
+        # One may have begun to take badges since it was last asked.
+        self._groups.update({name: self._connection.server.header(name) for name in others})
+        fitting = [name for name in names if self.takes_badges(name) == has_badge]
+        if names and not fitting:
+            raise _wrong_kind(names[0], has_badge)
+        return fitting
+
     def _decide(
         self,
         names: Sequence[str],
         photo: Source | Visit,
+        badge: str | None,
         scheme: SchemeName | None,
         skips_expired: bool = False,
     ) -> dict[str, Decision]:
@@ -189,6 +209,7 @@ class Terminal:
             raise InputError(f"the scheme is bfv or ckks, not {scheme!r}")
         self._scorer.failed_checks.refuse_if_too_many()
         visit = photo if isinstance(photo, Visit) else self._visit(photo)
+        badge = None if badge is None else clean_badge(badge)
         decisions: dict[str, Decision] = {}
         newer_headers: dict[str, bytes] = {}
         deadline = time.monotonic() + _RETRY_SECONDS
@@ -199,7 +220,9 @@ class Terminal:
                 if skips_expired:
                     waiting = [name for name in waiting if not self._has_expired(name)]
                 for batch in self._groups.batches(waiting):
-                    decisions |= {each.group: each for each in self._ask(batch, visit, scheme)}
+                    decisions |= {
+                        each.group: each for each in self._ask(batch, visit, badge, scheme)
+                    }
                 break
             except NotFoundError:
                 remember_deletions(self._connection, names)
@@ -218,10 +241,13 @@ class Terminal:
         return self._groups.open(name).group.header.has_expired
 
     def _ask(
-        self, batch: list[CachedGroup], visit: Visit, scheme: SchemeName | None
+        self, batch: list[CachedGroup], visit: Visit, badge: str | None, scheme: SchemeName | None
     ) -> list[Decision]:
         """Decide on groups that share a network, with one query. No scheme means plaintext."""
-        meter, probe = visit.meter, visit.probe(batch[0].model)
+        for header in (cached.group.header for cached in batch):
+            if header.takes_badges != (badge is not None):  # it changed under an earlier attempt
+                raise _wrong_kind(header.name, badge is not None)
+        meter, probe = visit.meter, visit.probe(batch[0].model, badge)
         if probe is None:
             return [meter.without_scores(cached.group, False, spoof=True) for cached in batch]
         if batch[0].group.one_bit:
@@ -245,3 +271,9 @@ class Terminal:
             meter.decision(cached.group, probe, each)
             for cached, each in zip(batch, scores, strict=True)
         ]
+
+
+def _wrong_kind(group: str, has_badge: bool) -> InputError:
+    if has_badge:
+        return InputError(f"the group {group!r} takes no badges", "enrol it with --badges")
+    return InputError(f"the group {group!r} takes a badge with each face", "pass --badge")

@@ -6,6 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from heagg.codes import Model, Probe
+from heagg.codes.badges import badge_code
 from heagg.errors import PhotoError
 from heagg.faces import Describer, Source
 from heagg.faces.vectors import Descriptor
@@ -29,14 +30,17 @@ class Visit:
         self._describe: Callable[[Detector | None], Descriptor | None] = lambda _: None
         self._probes: dict[bytes, Probe | None] = {}
 
-    def probe(self, model: Model) -> Probe | None:
+    def probe(self, model: Model, badge: str | None = None) -> Probe | None:
         """Give the face's probe, computed once for each network. A spoof gets none."""
         if self.refusal:
             raise self.refusal
         if model.network_hash not in self._probes:
             with self.meter.timing("face"):
                 self._probes[model.network_hash] = self._new_probe(model)
-        return self._probes[model.network_hash]
+        if (probe := self._probes[model.network_hash]) and badge:
+            position = model.positions(self.descriptor()[None])
+            return replace(probe, query=badge_code(position, [badge], model.bits))
+        return probe
 
     def descriptor(self) -> Descriptor:
         """Give the descriptor of a face that has been probed. A spoof's is computed only now."""

@@ -25,6 +25,7 @@ from heagg.codes.confusions import most_compared
 from heagg.errors import InputError
 from heagg.faces import Progress
 from heagg.people import name_key
+from heagg.people.badges import settle_badges
 from heagg.people.names import clean_id
 from heagg.people.schedules import local_time
 from heagg.protocol.terminal import open_rule
@@ -59,6 +60,9 @@ class _Attempt:
         guards.refuse_mismatch(self.repository, self.name, self.draft, self.old)
         if (until := self.request.schedule.get("until")) and until < self.today:
             raise InputError(f"the end date {until} is past", "remove a leaver instead")
+        takes_badges = self.draft.settings.takes_badges
+        if settle_badges(self.request.people, takes_badges) and not takes_badges:
+            self.warnings.append("the list's badges were ignored; pass --badges to require them")
         arrivals = self._arrivals()
         leavers = [Change(member, None) for member in self.listed.leavers]
         absent = [Change(member, None) for member in self.listed.absent if self.request.sync]
@@ -186,6 +190,8 @@ class _Attempt:
     ) -> EnrolmentError:
         """Make the changes that cannot wait, under the old settings, and give the error."""
         if self.old and any(change.before is not change.after for change in urgent):
+            if self.draft.settings.takes_badges:  # the badges may be what is wrong
+                urgent = [change.with_old_badge() for change in urgent]
             done = self._save(self.old, urgent)
         still_in = done.receipt.still_in if done and done.receipt else []
         error = EnrolmentError([*errors, *map(InputError, still_in)], hint)

@@ -49,6 +49,11 @@ class Change:
         )
         return self.has_new_face or before != after
 
+    def with_old_badge(self) -> Change:
+        if self.before and self.after and self.after.details.badge != self.before.details.badge:
+            return Change(self.before, self.after.with_details(badge=self.before.details.badge))
+        return self
+
     def refused(self) -> Change:
         return Change(self.before, self.fallback, self.fallback, self.errors)
 

@@ -7,6 +7,7 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
+from heagg.codes.badges import badge_cutoffs
 from heagg.codes.calibration.aliases import distinct_fills, find_aliases
 from heagg.codes.calibration.cliques import measure_cliques
 from heagg.codes.calibration.crowding import measure_crowding
@@ -30,6 +31,10 @@ def fit_rule(model: Model, layout: Layout, far: float) -> Rule:
     if not 0 < far < 1:
         raise InputError(f"a false-accept rate lies between 0 and 1, and {far} does not")
     calibration, members = model.calibration, layout.members
+    if members and members[0].details.badge:
+        sizes = [len(code) for code in layout.codes]
+        cutoffs = badge_cutoffs(model.descriptor.same_person, sizes, model.bits, far)
+        return Rule(model.bits, math.isqrt(model.bits), np.ceil(cutoffs).astype(np.int16))
     first, doubtful = find_aliases(model, members)
     likeness = estimate_likeness(model, members, layout.offset, first)
 
