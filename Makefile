@@ -3,6 +3,8 @@ TESTS ?= tests
 BIN := .venv/bin
 # Tests and benchmarks take the face models from here, so that they need no hub.
 MODELS := .cache/models
+# Many tests start Python afresh, which is slow without cached bytecode.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint bench
 
