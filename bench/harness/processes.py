@@ -18,6 +18,7 @@ HEAGG = Path(sysconfig.get_path("scripts"), "heagg")
 def run(*command):
     """The command's figures and its output. It gets as many threads as it would from a shell."""
     environment = {name: value for name, value in os.environ.items() if "_NUM_THREADS" not in name}
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package is compiled
     parent = [sys.executable, "-S", "-P", __file__, *command]
     done = subprocess.run(parent, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr + done.stdout
