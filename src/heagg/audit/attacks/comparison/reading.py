@@ -1,6 +1,8 @@
 """How much a dishonest terminal learns from its one bit a query."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import count, islice
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,10 +18,11 @@ type Oracle = Callable[[NDArray[np.int8], int], bool]  # does the code's score r
 
 _DIRECTIONS = 256
 _BASIS_FACES = 1_000
-_MOST_QUERIES = 1_024
-_CHECKED_EVERY = 8
+_KNOWN_CODES = 100
 _QUERY_NORM = 20_000  # leaves room for any likely cutoff
-_CODES_FOR_EACH_STOLEN = 8
+_TRIAL_EVERY = 3
+_TRIAL_DEVIATIONS = 3.5  # of a stranger's score, so that a trial accepts few of them
+_CHECKPOINTS = (256, 512, 1_024)
 
 
 class Reading(Attack):
@@ -27,9 +30,9 @@ class Reading(Attack):
     section = "Confidentiality"
     attacker = "A one-bit terminal that chooses its queries and cutoffs, and a photo of everyone"
     method = (
-        "It closes all codes but one, bisects that code's projections on the main directions of "
-        "faces' queries, and ranks the gallery by the estimate. A count is that after which the "
-        f"ranking stays right, or else {_MOST_QUERIES:,}. Decisions are made without encryption."
+        "It closes all codes but one, and bisects that code's projections on the main directions "
+        "of faces' queries. In between, it tries the photo that best fits its estimate. A member "
+        "is named when that trial accepts them. Decisions are made without encryption."
     )
 
     def run(self, lab: Lab) -> Iterator[Finding]:
@@ -37,58 +40,55 @@ class Reading(Attack):
             code: Floats = Door(lab.model, faces, lab.members).codes[0]
             return code
 
-        gallery = lab.model.queries(lab.cohort.other).astype(np.float32)
-        known = np.array([*map(code_of, lab.training_groups[: _BASIS_FACES // 4])])
-        reader, needed = (
-            Reader(gallery[lab.rng.permutation(len(gallery))[:_BASIS_FACES]], known),
-            [],
-        )
-        features = reader.features(gallery)
-        for people in lab.groups[: max(2, len(lab.groups) // _CODES_FOR_EACH_STOLEN)]:
-            code = code_of(lab.cohort.enrolled[people])
-            estimates = reader.read(lambda query, cutoff, code=code: code @ query >= cutoff)  # type: ignore[misc]
-            scores = np.array([*estimates])[_CHECKED_EVERY - 1 :: _CHECKED_EVERY] @ features.T
-            is_member = np.isin(np.argsort(-scores)[:, : len(people)], people)
-            needed.append([_settled(is_member[:, 0]), _settled(is_member.all(axis=1))])
-        for measure, counts in zip(
-            ("Queries to name one member of a code", "Queries to name all members of a code"),
-            np.transpose(needed),
-            strict=True,
-        ):
-            yield Finding(measure, mean(counts), stance="open", unit="number", trials=len(counts))
-        yield counted("Queries to read every bit of a code", lab.model.bits, "open")
+        known = np.array([*map(code_of, lab.training_groups[:_KNOWN_CODES])])
+        reader, most = Reader(lab.model.queries(lab.cohort.other), known), _CHECKPOINTS[-1]
+        named_at = []
+        for people in lab.groups[: max(2, len(lab.groups) // 4)]:
+            oracle = partial(_reaches, code_of(lab.cohort.enrolled[people]))
+            names = [*islice(reader.read(oracle), most)]
+            named_at.append([names.index(each) + 1 if each in names else np.inf for each in people])
+        first, measure = np.min(named_at, axis=1).clip(max=most), "Queries to name one member"
+        yield Finding(measure, mean(first), stance="open", unit="number", trials=len(first))
+        for queries in _CHECKPOINTS:
+            named = mean(np.less_equal(named_at, queries).mean(axis=1))
+            measure = f"Members named in {queries:,} queries for each code"
+            yield Finding(measure, named, stance="open", trials=len(named_at))
+        yield counted("Queries to read every bit of a code, one by one", lab.model.bits, "open")
 
 
 class Reader:
-    """Estimates a code from one-bit answers, given some faces' queries and some known codes."""
+    """Looks for a code's members among a gallery's queries, given some codes of other people."""
 
-    def __init__(self, queries: Floats, codes: Floats) -> None:
-        self._centre = queries.mean(axis=0)
-        centred = queries - self._centre
-        directions = np.linalg.eigh(centred @ centred.T)[1][:, ::-1][:, :_DIRECTIONS].T @ centred
+    def __init__(self, gallery: NDArray[np.int8], codes: Floats) -> None:
+        self._gallery, centred = gallery, gallery - gallery.mean(axis=0, dtype=np.float32)
+        sample = centred[:: max(1, len(gallery) // _BASIS_FACES)]
+        directions = np.linalg.eigh(sample @ sample.T)[1][:, ::-1][:, :_DIRECTIONS].T @ sample
         directions *= _QUERY_NORM / np.abs(directions).sum(axis=1, keepdims=True)
         self._queries = np.rint(directions).clip(-127, 127).astype(np.int8)
-        self._means = (codes @ self._queries.T).mean(axis=0)
-        self._spreads = (centred @ self._queries.T).std(axis=0)
-        self._scale = ((codes @ self._queries.T - self._means) / self._spreads).std()
+        projections, known = centred @ self._queries.T, codes @ self._queries.T
+        self._spreads, self._means = projections.std(axis=0), known.mean(axis=0)
+        self._scale = ((known - self._means) / self._spreads).std()
+        self._features = (projections / np.linalg.norm(projections, axis=1, keepdims=True)).T.copy()
+        scores = codes @ gallery.T
+        self._trial_cutoff = round(scores.mean() + _TRIAL_DEVIATIONS * scores.std())
 
-    def features(self, queries: Floats) -> Floats:
-        whitened = (queries - self._centre) @ self._queries.T / self._spreads
-        whitened *= np.sqrt(self._spreads)
-        unit: Floats = whitened / np.linalg.norm(whitened, axis=1, keepdims=True)
-        return unit
-
-    def read(self, reaches: Oracle) -> Iterator[Floats]:
-        """Give the estimate after each query, which halves the widest range that is left."""
+    def read(self, reaches: Oracle) -> Iterator[int | None]:
+        """Give, for each query, the person whom it named."""
         middles, widths = np.full(len(self._queries), 0.5), np.full(len(self._queries), 0.5)
-        for _ in range(_MOST_QUERIES):
-            i = np.argmax(widths * self._spreads)
-            cutoff = self._means[i] + self._scale * self._spreads[i] * ndtri(middles[i])
-            widths[i] /= 2
-            middles[i] += widths[i] if reaches(self._queries[i], round(cutoff)) else -widths[i]
-            yield (ndtri(middles) * np.sqrt(self._spreads)).astype(np.float32)
+        fits = np.zeros(len(self._gallery))
+        for number in count(1):
+            if number % _TRIAL_EVERY == 0:
+                suspect = int(fits.argmax())
+                fits[suspect] = -np.inf
+                yield suspect if reaches(self._gallery[suspect], self._trial_cutoff) else None
+                continue
+            i = np.argmax(widths * self._spreads)  # the widest range that is left
+            before, widths[i] = ndtri(middles[i]), widths[i] / 2
+            cutoff = round(self._means[i] + self._scale * self._spreads[i] * before)
+            middles[i] += widths[i] if reaches(self._queries[i], cutoff) else -widths[i]
+            fits += (ndtri(middles[i]) - before) * self._spreads[i] * self._features[i]
+            yield None
 
 
-def _settled(is_right: NDArray[np.bool_]) -> int:
-    wrong = np.flatnonzero(~is_right)
-    return min(_MOST_QUERIES, _CHECKED_EVERY * (2 + int(wrong[-1]) if wrong.size else 1))
+def _reaches(code: Floats, query: NDArray[np.int8], cutoff: int) -> bool:
+    return bool(code @ query >= cutoff)
