@@ -4,6 +4,7 @@ test_quick.py sees the same claims hold while the rules are in place.
 """
 
 import os
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ import sqlalchemy as sa
 
 from heagg.audit.attacks.comparison.parties import RogueTerminal, two_codes
 from heagg.audit.attacks.comparison.reading import Reader
+from heagg.audit.door import Door
 from heagg.codes.rule import CLOSED
 from heagg.errors import ProtocolError
 from heagg.he.comparison import base_transfers, circuit, extension, terminal
@@ -125,12 +127,13 @@ def test_a_dummy_from_elligator_shows_the_offset(monkeypatch, broken):
     }
 
 
-def test_a_real_terminal_reads_as_the_plaintext_one_does(new_lab):
+def test_a_real_terminal_names_a_member_as_the_plaintext_one_does(new_lab):
     lab = new_lab()
-    queries = lab.model.queries(lab.cohort.other[:300]).astype(np.float32)
-    reader = Reader(queries, queries[:20])
+    known = [Door(lab.model, faces, lab.members).codes[0] for faces in lab.training_groups]
+    reader = Reader(lab.model.queries(lab.cohort.other), np.array(known))
     with two_codes(lab) as site:
         thief, code = RogueTerminal(site), site.codes("group")[0].astype(int)
         real = reader.read(lambda x, cutoff: thief.decide(thief.start(x)(np.r_[cutoff, CLOSED])))
-        plain = reader.read(lambda x, cutoff: code @ x >= cutoff)
-        assert all(np.array_equal(next(real), next(plain)) for _ in range(30))
+        plain = [*islice(reader.read(lambda x, cutoff: code @ x >= cutoff), 150)]
+        assert [*islice(real, 150)] == plain
+    assert {*plain} & {*lab.groups[0]}

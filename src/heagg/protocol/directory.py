@@ -8,7 +8,7 @@ from heagg.protocol.encoding import Bytes32, Name, Record, Version, digest
 from heagg.protocol.header import MAX_TERMINALS
 from heagg.protocol.lineage import Lineage
 
-# Queries an hour and a day. One bit: two frames each for a person every three seconds, for five
+# Queries an hour and a day. One bit: a door's three queries for a person every 4.5 s, for five
 # hours of the day. Scores give a code away in minutes, so there a budget only limits the load.
 ONE_BIT_BUDGETS = 2_400, 12_000
 DEFAULT_BUDGET = 18_000
