@@ -43,9 +43,12 @@ def test_without_fresh_padding_a_terminal_confirms_guessed_codes(monkeypatch, su
     }
 
 
-def test_a_key_that_passes_through_a_file_is_read_from_the_disk(monkeypatch, successes):
-    monkeypatch.setattr(Bridge, "read_secret", Bridge.read_ciphertext)
-    assert successes() == {"Query keys read from the disk": (20, 20)}
+@pytest.mark.parametrize(
+    ("rule", "by_file"), [("read_secret", "read_ciphertext"), ("load_secret", "load_plaintext")]
+)
+def test_what_passes_through_a_file_is_read_from_the_disk(monkeypatch, successes, rule, by_file):
+    monkeypatch.setattr(Bridge, rule, getattr(Bridge, by_file))
+    assert successes() == {"Keys or pads read from the disk": (20, 20)}
 
 
 def test_a_prepared_key_that_is_kept_serves_a_retry(monkeypatch, successes):

@@ -138,12 +138,15 @@ def test_the_share_and_the_hint_are_seal_s_product_of_the_query_with_the_row():
     assert not ((total[1, ::-1] - correlate(shared, rows, padding)[0]) % PRIME).any()
 
 
-def test_a_pad_is_a_ternary_key_s_product_plus_seal_s_errors():
-    key, a = fresh_key(SHARED), SHARED.coefficients()[0].astype(object)
+@pytest.mark.parametrize("number", range(4))
+def test_a_pad_is_a_ternary_key_s_product_plus_seal_s_errors(number):
+    shared = Polynomials(b"", 3 * DEGREE)
+    key, a = fresh_key(shared), shared.coefficients()[number].astype(object)
     assert stats.chisquare(np.bincount(key.secret + 1, minlength=3)).pvalue > 1e-9
-    assert not np.array_equal(key.secret, fresh_key(SHARED).secret)
+    assert not np.array_equal(key.secret, fresh_key(shared).secret)
     exact = [np.r_[a[n::-1], -a[:n:-1]] @ key.secret.astype(object) for n in range(0, DEGREE, 2)]
-    errors = centred(((key.pad[:DEGREE:2] - np.array(exact)) % PRIME).astype(np.int64), PRIME)
+    pad = key.pad.reshape(-1, DEGREE)[number, ::2]
+    errors = centred(((pad - np.array(exact)) % PRIME).astype(np.int64), PRIME)
     assert np.abs(errors).max() <= 21
     assert 7.5 < errors.var() < 13.5
 

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from heagg.errors import HeaggError
 from heagg.he.linear.polynomials import Polynomials
 from heagg.he.linear.wire import DEGREE, PRIME
-from heagg.he.schemes import BFV, ERROR_VARIANCE, centred
+from heagg.he.schemes import BFV, ERROR_VARIANCE, MODULUS, centred
 from heagg.he.seal.bridge import Bridge, open_bridge
 from heagg.he.seal.context import seal_context
 
@@ -39,24 +39,24 @@ def fresh_key(polynomials: Polynomials) -> LinearKey:
 
 
 def draw_key(polynomials: Polynomials, bridge: Bridge) -> LinearKey:
-    context = seal_context(BFV)
-    key, evaluator = seal.KeyGenerator(context).secret_key(), seal.Evaluator(context)
-    errors, product, error = error_source(context), seal.Ciphertext(), seal.Ciphertext()
-    samples = []
-    for pair in _pairs(polynomials):
-        evaluator.multiply_plain(pair, key.data(), product)
+    """SEAL draws s to encrypt zero under the public key (2⁸, a₀), and the first half shows it."""
+    context, (encryptor, pairs) = seal_context(BFV), _prepared(polynomials)
+    errors, evaluator = error_source(context), seal.Evaluator(context)
+    product, error = seal.Ciphertext(), seal.Ciphertext()
+    encryptor.encrypt_zero(product)
+    shifted, *samples = bridge.read_secret(product)
+    secret = (centred(shifted, PRIME) + 2 ** (_KEY_SHIFT - 1)) >> _KEY_SHIFT
+    key = bridge.load_secret(secret + (secret >> 63 & MODULUS))  # faster than %
+    evaluator.transform_to_ntt_inplace(key, context.first_parms_id())
+    for pair in pairs:
+        evaluator.multiply_plain(pair, key, product)
         evaluator.transform_from_ntt_inplace(product)
         errors.encrypt_zero(error)
         evaluator.add_inplace(product, error)
-        samples.append(bridge.read_secret(product))
-    pad = np.concatenate(samples).ravel()[: DEGREE + polynomials.length]
-    return LinearKey(secret_in(samples[-1][-1]), pad)
-
-
-def secret_in(sample: NDArray[np.int64]) -> NDArray[np.int32]:
-    """s, from the last polynomial that `draw_key` reads."""
-    rounded: NDArray[np.int64] = (centred(sample, PRIME) + 2 ** (_KEY_SHIFT - 1)) >> _KEY_SHIFT
-    return rounded.astype(np.int32)
+        samples.extend(bridge.read_secret(product))
+    return LinearKey(
+        secret.astype(np.int32), np.concatenate(samples)[: DEGREE + polynomials.length]
+    )
 
 
 class SpareKey:
@@ -107,14 +107,15 @@ def error_source(context: Any) -> Any:
 
 
 @lru_cache(maxsize=16)
-def _pairs(polynomials: Polynomials) -> list[Any]:
-    """The polynomials, two to a ciphertext. The last is a constant, whose product shows s."""
+def _prepared(polynomials: Polynomials) -> tuple[Any, list[Any]]:
+    """The encryptor under (2⁸, a₀), and the other polynomials, two to a ciphertext."""
     shared, context = polynomials.coefficients(), seal_context(BFV)
-    constants = np.zeros((2 - len(shared) % 2, DEGREE), np.int64)
-    constants[:, 0] = 2**_KEY_SHIFT
+    constant = 2**_KEY_SHIFT * np.eye(1, DEGREE, dtype=np.int64)
+    values = np.concatenate((constant, shared, constant))[: 2 * (1 + len(shared) // 2)]
     with open_bridge(context) as bridge:
-        values = np.concatenate((shared, constants)).reshape(-1, 2, DEGREE)
-        pairs = [bridge.load_ciphertext(pair, scale=1.0) for pair in values]
-    for pair in pairs:
-        seal.Evaluator(context).transform_to_ntt_inplace(pair)
-    return pairs
+        pairs = [bridge.load_ciphertext(pair, scale=1.0) for pair in values.reshape(-1, 2, DEGREE)]
+        for pair in pairs:
+            seal.Evaluator(context).transform_to_ntt_inplace(pair)
+        first = bridge.read_ciphertext(pairs[0])[:, None]
+        public_key = bridge.load_transformed(seal.PublicKey(), context.key_parms_id(), first)
+    return seal.Encryptor(context, public_key), pairs[1:]

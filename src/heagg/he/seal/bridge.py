@@ -111,6 +111,13 @@ class Bridge:
             seal.Plaintext(), _PLAINTEXT.pack(*level, values.size, 1.0), _array(values)
         )
 
+    def load_secret(self, values: NDArray[np.int64]) -> Any:
+        """As `load_plaintext`, but through text where the file would be on disk."""
+        if self._is_in_memory:
+            return self.load_plaintext(values)
+        terms = [f"{value:X}x^{power}" for power, value in enumerate(values.tolist()) if value]
+        return seal.Plaintext(" + ".join(reversed(terms)))
+
     def _save(self, source: Any) -> bytes:
         source.save(self._path)
         self._file.seek(_HEADER.size)

@@ -15,9 +15,9 @@ from heagg.audit.findings import Finding, counted
 from heagg.audit.lab import Attack, Lab
 from heagg.audit.methods.forgery import Forger, Values
 from heagg.errors import CheckError, ConflictError, ProtocolError
-from heagg.he import BFV
+from heagg.he import BFV, MODULUS
 from heagg.he.linear.hints import correlate, make_hints
-from heagg.he.linear.key import draw_key, fresh_key, secret_in
+from heagg.he.linear.key import draw_key, fresh_key
 from heagg.he.linear.polynomials import Polynomials
 from heagg.he.linear.wire import DEGREE, PRIME, Shares, query_size
 from heagg.he.seal.bridge import Bridge
@@ -128,21 +128,23 @@ def _keys_on_disk(site: Deployment, shared: Polynomials) -> Finding:
     for _ in range(_TRIALS):
         with FileIO(path, "w+") as file:
             key = draw_key(shared, Bridge(seal_context(BFV), file, str(path), is_in_memory=False))
+        saved = path.read_bytes()
         with suppress(zstd.ZstdError):
-            saved = zstd.decompress(path.read_bytes()[16:])
-            found = secret_in(np.frombuffer(saved[-8 * DEGREE :], "<i8"))
-            stolen += np.array_equal(found, key.secret)
-    return counted("Query keys read from the disk", stolen, "claimed", _TRIALS)
+            saved = zstd.decompress(saved[16:])
+        secrets = key.pad[-32:], key.secret.astype(np.int64) % MODULUS
+        stolen += any(secret.tobytes() in saved for secret in secrets)
+    return counted("Keys or pads read from the disk", stolen, "claimed", _TRIALS)
 
 
 def _pads_without_errors(shared: Polynomials) -> Finding:
     """Without an error, a division in the ring gives s from a·s."""
     places = 32
-    turns = correlate(shared, np.zeros((places, 0), np.int16), np.eye(places, DEGREE, 0, np.int8))
+    unit = np.eye(places, shared.length, 0, np.int16)
+    turns = correlate(shared, unit, _NO_PADDING.repeat(places, 0))
     exact = 0
     for _ in range(_TRIALS):
         key = fresh_key(shared)
-        errors = turns.astype(object) @ key.secret.astype(object) - key.pad[:places]
+        errors = turns.astype(object) @ key.secret.astype(object) - key.pad[DEGREE:][:places]
         exact += not (errors % PRIME).any()
     return counted("Pads that are the bare product a·s", exact, "claimed", _TRIALS)
 
