@@ -16,8 +16,8 @@ from bench.harness.groups import people
 from bench.harness.processes import HEAGG, run
 from bench.harness.rounds import timed
 from heagg import Admin
-from heagg.door.attempts import FRAMES
-from tests.door.scenes import ask, encoded, running, scene
+from heagg.door.visitor import FRAMES
+from tests.door.scenes import alive, ask, encoded, running, scene
 from tests.liveness.networks import network, washed_out
 from tests.pages.browser import DESKTOP, chromium, drop
 
@@ -68,28 +68,23 @@ def started(enter, *words):
     return link
 
 
-def attempt(link, frame):
-    """Every frame but the one that decides."""
-    for _ in range(FRAMES):
-        assert ask(link, "frame", frame)["state"] == "checking"
-
-
 def test_sizes_kiosk(benchmark, size, call, enter, portraits):
     members, side, photo = MEMBERS[size], FRAME_SIDE[size], scene(portraits[0])
     Admin.open().enroll("lab", {"member": portraits[0], **people(members - 1)}, descriptors="sface")
     Admin.open().enroll("few", {"member": portraits[0], **people(99)}, descriptors="sface")
 
-    def decide(described, name, link, frame):
-        attempt(link, frame)
-        answer = call(f"Kiosk, {name}", described, ask, link, "frame", frame)
+    def decide(described, name, link, side=photo.width):
+        *first, last = (encoded(alive(photo).resize((side, side))) for _ in range(FRAMES + 1))
+        assert {ask(link, "frame", frame)["state"] for frame in first} == {"checking"}
+        answer = call(f"Kiosk, {name}", described, ask, link, "frame", last)
         assert answer["state"] == "accepted"
 
     def visit():
         described = f"{members:,} members"
         link = call("`heagg kiosk`, to start", described, started, enter, "kiosk", "lab")
-        decide(described, "the deciding frame", link, encoded(photo))
-        link, frame = started(enter, "kiosk", "few"), encoded(photo.resize((side, side)))
-        decide(f"{side:,}×{side:,}", "the deciding frame, by its size", link, frame)
+        decide(described, "the deciding frame", link)
+        link = started(enter, "kiosk", "few")
+        decide(f"{side:,}×{side:,}", "the deciding frame, by its size", link, side)
 
     benchmark.pedantic(visit)
 

@@ -1,5 +1,6 @@
 """What stands around a door, each as a real program on loopback that a test can kill."""
 
+import getpass
 import json
 import os
 import shutil
@@ -66,11 +67,12 @@ class Program:
 
 
 class Mosquitto(Program):
-    ready = " running"
+    ready, more_settings = " running", ""
 
     def command(self):
         settings = self.folder / "mosquitto.conf"
-        settings.write_text(f"listener {self.port} 127.0.0.1\nallow_anonymous true\n")
+        listener = f"listener {self.port} 127.0.0.1\nallow_anonymous true\n"
+        settings.write_text(f"user {getpass.getuser()}\n{listener}{self.more_settings}")
         return [installed("mosquitto"), "-c", settings]
 
     @property

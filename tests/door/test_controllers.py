@@ -12,6 +12,7 @@ from functools import partial
 
 import osdp
 import pytest
+import trustme
 
 from heagg.door.events import ControllerError, Event, LockError
 from heagg.door.mqtt import Broker
@@ -78,6 +79,17 @@ def test_a_silent_broker_keeps_the_door_shut(mosquitto, enter, monkeypatch):
         broker.unlock(None)
     mosquitto.process.send_signal(signal.SIGCONT)
     assert PASSWORD not in str(caught.value)
+
+
+def test_a_broker_s_certificate_is_verified(enter, tmp_path, monkeypatch):
+    authority, server, pem = trustme.CA(), Mosquitto(tmp_path), tmp_path / "broker.pem"
+    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(pem)
+    server.more_settings = f"certfile {pem}\nkeyfile {pem}\n"
+    url = enter(closing(server.start())).url.replace("mqtt:", "mqtts:")
+    with pytest.raises(ControllerError, match="certificate verify failed"):
+        enter(closing(Broker(url, "front", "Front"))).check()
+    monkeypatch.setenv("SSL_CERT_FILE", enter(authority.cert_pem.tempfile()))
+    enter(closing(Broker(url, "front", "Front"))).unlock(None)
 
 
 @pytest.mark.parametrize(

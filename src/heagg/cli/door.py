@@ -34,6 +34,7 @@ door_options = together(
         help="How to call that URL.",
     ),
     click.option("--attended", is_flag=True, help="State that someone watches this door."),
+    click.option("--badges", metavar="DEVICE", help="A USB reader, or - for standard input."),
     click.option(
         "--mqtt", metavar="URL", envvar="HEAGG_MQTT", show_envvar=True, help="Publish events here."
     ),
@@ -62,6 +63,7 @@ class DoorOptions:
     lock_url: str | None
     lock_method: str
     attended: bool
+    badges: str | None
     mqtt: str | None
     osdp: str | None
     osdp_key: Path | None
@@ -69,17 +71,17 @@ class DoorOptions:
     osdp_baud: int
     osdp_bits: int
     osdp_credential: str | None
-    badges: str | None = None
 
     @property
     def name(self) -> str:
         return self.title or ", ".join(self.groups)
 
     @contextmanager
-    def open(self, **settings: Any) -> Iterator[Door]:
+    def open(self, is_live: bool = True, **settings: Any) -> Iterator[Door]:
         """Run a door until the block ends or is interrupted. `settings` are Door's own."""
         from heagg.client.home import Home
         from heagg.door.attempts import Door
+        from heagg.door.badges import listen
         from heagg.door.setup import Safeguards, Supervisor, back_off_for, choose_lock
         from heagg.faces.networks.model_files import check_models
         from heagg.people import clean_names
@@ -104,6 +106,8 @@ class DoorOptions:
                 **{"back_off": back_off_for(home, groups), **settings},
             )
             stack.enter_context(Supervisor(door, safeguards, open_terminal).running())
+            if self.badges is not None and is_live:
+                listen(door, self.badges)
             yield door
 
     def _check_panel(self, has_lock: bool) -> None:
@@ -162,6 +166,7 @@ def door(camera: str, min_face: int, as_json: bool, **options: Any) -> None:
     --attended or takes --badges.
     """
     from heagg.door.backoff import BackOff
+    from heagg.door.badges import STANDARD_INPUT, from_input
     from heagg.door.camera import parse_source
     from heagg.door.feed import VideoClock, follow, play
     from heagg.door.guidance import Zone
@@ -177,10 +182,14 @@ def door(camera: str, min_face: int, as_json: bool, **options: Any) -> None:
         with wiring.open(tell=tell, zone=zone) as running:
             follow(running, source)
         return
+    if wiring.badges not in (None, STANDARD_INPUT):
+        raise click.UsageError("a video file takes its badges from standard input: --badges -")
     # A recording has its own time, and its rejections must not hold up the real door.
     clock = VideoClock()
     with tempfile.TemporaryDirectory() as folder:
         back_off = BackOff(Path(folder, "rejections"), clock)
-        with wiring.open(tell=tell, zone=zone, clock=clock, back_off=back_off) as running:
-            play(running, source, clock)
+        with wiring.open(
+            is_live=False, tell=tell, zone=zone, clock=clock, back_off=back_off
+        ) as running:
+            play(running, source, clock, from_input(running))
     sys.exit(ERROR_EXIT if "out_of_service" in kinds else 0)

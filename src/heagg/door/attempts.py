@@ -68,6 +68,11 @@ class Door:
             if badge != visitor.badge or is_over:
                 self._badge = badge, now + PATIENCE_SECONDS
 
+    def awaits_badge(self) -> bool:
+        """Whether someone is at the door who has yet to show a badge."""
+        with self._turn:
+            return self._empty_since is None and self._needs_badge()
+
     def report(self, source: str, error: Exception | None, seconds: float = math.inf) -> None:
         """Put the door out of service, until `source` reports no error or `seconds` have passed."""
         with self._turn:
@@ -136,7 +141,7 @@ class Door:
             self._end("spoof", taken)
         else:
             visitor.remember(face)
-            matches = self.terminal.search(visit, self.groups)
+            matches = self.terminal.search(visit, self.groups, badge=visitor.badge)
             visitor.frames.append({match.group for match in matches})
             if len(visitor.frames) < FRAMES:
                 self._await_frame()
@@ -170,6 +175,9 @@ class Door:
         self._emit(outcome)
         if seconds := self.back_off.seconds_left():
             self._emit("paused", f"{math.ceil(seconds)} s")
+
+    def _needs_badge(self) -> bool:
+        return self.takes_badges and not (self._badge or self._visitor.badge)
 
     def _is_holding(self) -> bool:
         return self.clock() < self._visitor.active + HOLD_SECONDS
@@ -208,5 +216,6 @@ class Door:
             return Screen("done")
         if visitor.frames is not None:
             return Screen("checking", advice, progress=len(visitor.frames) / FRAMES)
-        needs_badge = self.takes_badges and not (self._badge or visitor.badge)
-        return Screen("idle", "Show your badge, or enter your PIN" if needs_badge else advice)
+        return Screen(
+            "idle", "Show your badge, or enter your PIN" if self._needs_badge() else advice
+        )

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,10 +25,13 @@ class VideoClock:
         return self.seconds
 
 
-def play(door: Door, file: Path, clock: VideoClock) -> None:
-    """Judge a file by its own timestamps, as fast as the machine can."""
+def play(door: Door, file: Path, clock: VideoClock, badges: Iterable[str] = ()) -> None:
+    """Judge a file by its own timestamps. Each visitor shows the next badge, if one is needed."""
+    badges = iter(badges)
     for clock.seconds, pixels in read_frames(file, FRAME_RATE):
         door.see(Image.fromarray(pixels))
+        if door.awaits_badge() and (badge := next(badges, None)):
+            door.show_badge(badge)
 
 
 def follow(door: Door, camera: Source) -> None:

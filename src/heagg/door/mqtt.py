@@ -1,6 +1,7 @@
 """A door's events over MQTT, with Home Assistant's discovery. Needs the `mqtt` extra."""
 
 import re
+import sys
 import threading
 from contextlib import suppress
 from typing import get_args
@@ -44,7 +45,7 @@ class Broker(Controller):
             client.tls_set()
         client.will_set(f"{self._topic}/availability", "offline", qos=1, retain=True)
         client.on_connect = lambda _client, _data, _flags, reason, _more: self._connected(reason)
-        client.on_connect_fail = lambda *_: self._has_answered.set()
+        client.on_connect_fail = lambda *_: self._failed()
         client.reconnect_delay_set(1, 2)
         port = address.port or _PORTS[str(address.scheme)]
         client.connect_async(str(address.host).strip("[]"), port, _KEEPALIVE_SECONDS)
@@ -75,6 +76,10 @@ class Broker(Controller):
         self._retain(f"{self._topic}/availability", "offline")
         self._client.disconnect()
         self._client.loop_stop()
+
+    def _failed(self) -> None:
+        self._refusal = f"cannot be reached: {sys.exception()}"  # paho is still handling it
+        self._has_answered.set()
 
     def _connected(self, reason: ReasonCode) -> None:
         self._refusal = f"refuses this door: {reason}" if reason.is_failure else "cannot be reached"

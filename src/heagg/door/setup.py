@@ -100,6 +100,12 @@ class Supervisor:
             installed = self._installation()
             door.terminal, self._installed = self._open_terminal(), installed
         door.terminal.check(door.groups)
+        for group in door.groups:
+            if door.terminal.takes_badges(group) != door.takes_badges:
+                raise InputError(
+                    f"the group {group!r} has {'no ' * door.takes_badges}badges",
+                    "leave out --badges" if door.takes_badges else "name a reader with --badges",
+                )
 
     def check_wiring(self) -> None:
         for controller in self._door.controllers:
