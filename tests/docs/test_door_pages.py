@@ -1,4 +1,4 @@
-"""The examples of the kiosk, of spoof detection and of watching run as they are written."""
+"""The examples of doors, of spoof detection and of watching run as they are written."""
 
 import json
 import os
@@ -10,6 +10,7 @@ import sys
 import threading
 from contextlib import ExitStack, closing
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from itertools import pairwise
 from pathlib import Path
 
 import onnx
@@ -19,7 +20,9 @@ from PIL import Image
 from heagg import Admin
 from heagg.terminal.spoof_check import use_detector
 from tests.docs.pages import blocks, commands
-from tests.door.scenes import alive, ask, encoded, running, scene
+from tests.door.equipment import ControlPanel, DoorProcess
+from tests.door.panel import KEY
+from tests.door.scenes import alive, ask, encoded, recording, running, scene
 from tests.liveness.networks import detector, network, printed, washed_out
 from tests.service.harness.processes import PATIENCE, kill_with_children, wait_until
 from tests.service.harness.sites import Site, heagg
@@ -94,44 +97,80 @@ def relay():
         server.shutdown()
 
 
-def test_the_kiosk_page(enter, portraits, relay, tmp_path):
-    trial, locks, boot = blocks("docs/kiosk.md", "sh", "console", "python")
-    ada, opener = portraits[0][0], recorder("open-door")
-    locks, boot = (each.replace("/usr/local/bin/open-door", str(opener)) for each in (locks, boot))
+def visits(*photos):
+    shots = [shot for photo in photos for shot in ((scene(photo), 1.2), (scene(), 2))]
+    return recording("visits.mp4", *shots, rate=5)
 
-    def start(words, **environment):
-        return enter(running(*words, "--no-browser", **environment))[1]
 
-    assert not other_programs(trial)
-    console, kiosk = commands(trial)
-    link = start(console)
-    face = ask(link, "describe?group=lab", ada.read_bytes())["descriptor"]
-    enrolment = {"group": "lab", "people": [["ada", [face]]], "replace": False}
-    assert ask(link, "enrol", json.dumps(enrolment))["added"] == ["ada"]
-    assert visit(start(kiosk), ada) == "accepted"
+def decisions(words, *badges, **environment):
+    """Run a door on the recording, with standard input for its reader."""
+    stand_ins = {"--camera": "visits.mp4", "--badges": "-"}
+    words = [stand_ins.get(before, word) for before, word in pairwise(["", *words])]
+    with closing(DoorProcess(Path(), *words[1:], **environment)) as door:
+        door.process.communicate("\n".join(badges), PATIENCE)
+    assert door.events[:1] == ["ready"] and door.process.returncode == 0
+    return door.events[1:]
 
-    # These need root and systemd. The installation, and the options that they set, run below.
-    assert other_programs(boot) == ["useradd", "useradd", "install", "sudo", "rm", "install", "cp"]
+
+def test_the_door_page(enter, portraits, relay, tmp_path):
+    ada, opener, home = portraits[0][0], recorder("open-door"), tmp_path / "door"
+    script = "".join(blocks("docs/door.md", "sh", "console", "python"))
+    script = script.replace("/usr/local/bin/open-door", str(opener))
+    trial, kiosk, by_command, by_badge, by_panel = commands(script)
     site = enter(closing(Site(tmp_path, tmp_path / "server.db"))).open()
     site.admin.enroll("lab", {"ada": ada})
-    door = tmp_path / "door"
-    site.admin.terminals.add("front-door", ["lab"], "door.json")
-    (installation,) = re.findall(r"/bin/heagg (.*)", boot.replace("/var/lib/heagg-door/", ""))
-    assert heagg(*installation.split(), home=door).exit_code == 0
-    (group,), (options,) = re.findall("GROUP=(.*)", boot), re.findall("OPTIONS='(.*)'", boot)
-    link = start(["kiosk", group, *shlex.split(options)], HEAGG_HOME=door)
-    assert ask(link, "start")["title"] == "Laboratory"
-    assert visit(link, ada) == "accepted"
+    site.admin.enroll("staff", {"ada": ada}, badges={"ada": "4711"})
+    site.door("door", "lab", "staff")
+    use_detector(detector(tmp_path), home)
 
-    use_detector(detector(tmp_path), door)
-    by_command, by_url = locks.splitlines()
-    assert visit(start(*commands(by_command), HEAGG_HOME=door), ada) == "accepted"
-    assert Path("calls").read_text() == "3\n3\n"
+    def start(words, **environment):
+        return enter(running(*words, "--no-browser", HEAGG_HOME=home, **environment))[1]
+
+    visits(ada)
+    panel = enter(closing(ControlPanel(tmp_path).start()))
+    Path("reader.key").write_text(KEY.hex())
+    by_panel[by_panel.index("/dev/ttyUSB0")] = f"socket://127.0.0.1:{panel.port}"
+    for words in trial, by_command, by_badge, by_panel:
+        assert decisions(words, "4711", HEAGG_HOME=home) == ["accepted"]
+    assert Path("calls").read_text() == "3\n"
+    wait_until(lambda: panel.cards, "the panel has a card")
+    assert [int(card[1:-1], 2) for card in panel.cards] == [4711]
+
+    (by_url,) = (line for line in script.splitlines() if not line.startswith("heagg "))
     (setting, _, *words), (address, seen) = shlex.split(by_url), relay
     name, url = re.sub(r"https(://.*@)[^/]*", rf"http\g<1>{address}", setting).split("=")
-    assert f"@{address}/" in url
-    assert visit(start(words, HEAGG_HOME=door, **{name: url}), ada) == "accepted"
+    assert f"@{address}/" in url and words == kiosk
+    assert visit(start(words, **{name: url}), ada) == "accepted"
     assert seen == [("/open", "Basic dXNlcjpwYXNzd29yZA==")]
+
+
+def test_the_office_guide(enter, portraits, tmp_path):
+    page, opener, home = "docs/guides/office-door.md", recorder("open-door"), tmp_path / "door"
+    enrol, trial, lock, later = blocks(page, "sh", "console", "python")
+    site = enter(closing(Site(tmp_path, tmp_path / "server.db"))).open()
+    Path("staff.csv").write_text(*blocks(page, "csv"))
+    ada, grace, alan = (photos[2] for photos in portraits[:3])
+    for number, photos in enumerate(portraits[:3], 1001):
+        Path("photos", str(number)).mkdir(parents=True)
+        for photo in photos[:2]:
+            shutil.copy(photo, f"photos/{number}")
+
+    def run(lines, **settings):
+        for words in lines:
+            assert (result := heagg(*words, **settings)).exit_code == 0, result.output
+
+    office = {"home": site.home, "server": site.url, "token": site.token}
+    run(commands(enrol), **office)
+    *installation, unlocked = commands(trial)
+    run(installation, home=home)
+    at_door = {"HEAGG_HOME": home, "HEAGG_CAMERA": visits(grace, ada, alan)}
+    said = decisions(unlocked, "4712", "4712", "4713", **at_door)
+    assert said == ["accepted", "rejected", "rejected"]
+
+    run([*commands(later), commands(later)[0]], **office)
+    (locked,) = commands(lock.replace("/usr/local/bin/open-door", str(opener)))
+    said = decisions(locked, "4712", "4711", "4711", **at_door)
+    assert said == ["rejected", "accepted", "rejected"] and Path("calls").read_text() == "3\n"
 
 
 def photograph(portraits, live, prints, screens=None):
@@ -144,19 +183,18 @@ def photograph(portraits, live, prints, screens=None):
                     spoil(scene(photo)).save(Path(folder, person, photo.name))
 
 
-def test_the_liveness_page(enter, portraits):
+def test_the_liveness_page(enter, portraits, shared_data):
     (transcript,) = blocks("docs/liveness.md", "console")
     script = "".join(blocks("docs/liveness.md", "sh", "python"))
-    # These fetch and convert MiniFASNet. Its stand-in is fed and read alike, and judges by colour.
-    assert other_programs(script) == ["git", "cd", "git", "python"]
-    stand_in = """middle = Constant<value=int64[1] {30}>()
+    assert not other_programs(script)
+    by_colour = """middle = Constant<value=int64[1] {30}>()
         end = Constant<value=int64[1] {50}>()
         axis = Constant<value=int64[1] {3}>()
         face = Slice(x, middle, end, axis)
         means = ReduceMean<axes=[2,3], keepdims=0>(face)
         weights = Constant<value=float[3,3] {0, -0.1, 0, 0, 0, 0, 0, 0.1, 0}>()
         y = MatMul(means, weights)"""
-    onnx.save(network(stand_in, "1,3,80,80"), "network.onnx")
+    onnx.save(network(by_colour, "1,3,80,80"), "network.onnx")
     photograph(portraits[:6], "live", "prints", "screens")
     photograph(portraits[6:12], "others/live", "others/prints", "others/screens")
     photograph(portraits[:6], "north/live", "north/spoof")
@@ -176,7 +214,8 @@ def test_the_liveness_page(enter, portraits):
     output(["liveness", "off"])
     use, verify = commands(transcript)
     score = re.compile(r"\d\.\d{3}")  # which depends on the photos
-    assert score.sub("", output(use) + output(verify, 1)) == score.sub("", shown(transcript))
+    used = heagg(*use, models=shared_data / "minifasnet").stdout
+    assert score.sub("", used + output(verify, 1)) == score.sub("", shown(transcript))
 
 
 def test_the_watch_page_s_transcript(enter, portraits, monkeypatch):
