@@ -109,13 +109,26 @@ def test_a_restore_keeps_later_erasures_but_for_those_it_names(office):
 def test_a_restore_carries_schedules_and_names_one_that_it_would_undo(office):
     admin, before = office.admin("a"), office.backup("a")
     admin.schedule("lab", name(1), until="2020-01-01")
-    with pytest.raises(InputError, match=f"{name(1)}'s dates"):
+    with pytest.raises(InputError, match=f"{name(1)}'s badge, dates"):
         admin.restore(before)
     after = office.backup("a")
     office.lose_database()
     office.admin("b").restore(after, force=True)
     assert office.door().verify("lab", face(0))
     assert not office.door().verify("lab", face(1))
+
+
+def test_a_restore_carries_badges_and_does_not_drop_them_unasked(office):
+    admin, before = office.admin("a"), office.backup("a")
+    badges = {name(number): f"90{number}" for number in range(4)}
+    admin.enroll("lab", people(range(4)), descriptors="sface", badges=badges)
+    with pytest.raises(InputError, match="the need for a badge"):
+        admin.restore(before)
+    after = office.backup("a")
+    office.lose_database()
+    office.admin("b").restore(after, force=True)
+    assert office.door().verify("lab", face(1), badge="901")
+    assert not office.door().verify("lab", face(1), badge="902")
 
 
 def test_a_door_that_found_its_group_deleted_refuses_a_snapshot_of_it(office):

@@ -160,12 +160,13 @@ def _other_changes(saved: Group, current: Group) -> list[str]:
         if old.descriptors.tobytes() != member.descriptors.tobytes():
             changes.append(f"the change of {member.name}'s photos")
         elif old.details != kept.details:
-            changes.append(f"the change of {member.name}'s dates, hours or other details")
+            changes.append(f"the change of {member.name}'s badge, dates, hours or other details")
     then, now = saved.settings, current.settings
     is_undone = {
         "the lower --far": then.far > now.far,
         "the shorter --valid-days": (then.valid_seconds or inf) > (now.valid_seconds or inf),
         "the change of time zone": then.time_zone not in ("", now.time_zone),
+        "the need for a badge": now.takes_badges and not then.takes_badges,
         "masking": saved.protection == "none" != current.protection,
         "the change of model": saved.model.data != current.model.data,
     }
@@ -178,7 +179,9 @@ def _refuse_undoing(
     risks = []
     for plan in plans:
         if plan.returning is None:
-            risks.append(f"{plan.group!r}: who was removed since this backup cannot be known")
+            risks.append(
+                f"{plan.group!r}: the removals and other changes since then cannot be known"
+            )
         elif plan.returning:
             risks.append(f"{plan.group!r}: this would let back in {', '.join(plan.returning)}")
         if plan.kept_out:
