@@ -30,6 +30,7 @@ from heagg.he.comparison.labels import (
 )
 from heagg.he.schemes import MODULUS
 
+_PAYLOAD_MASKS = np.array([[0] * CHECK_WIDTH, [0xFFFF] * CHECK_WIDTH], "<u2")  # for a bit of 0 or 1
 _colour_masks = ColourTimes(~np.zeros(2, np.uint64))
 
 
@@ -82,11 +83,10 @@ def outputs(pending: Pending, garbled: Garbled) -> tuple[Labels, NDArray[np.uint
     labels = extension.columns(rows, bits.size).reshape(*bits.shape, 2)
     constants = np.zeros((SHARE_BITS + 1, len(circuit.code_rows), 2), np.uint64)
     conjoin = _Evaluator(circuit, permutation, garbled.tables).conjoin
-    sums = np.empty((circuit.rows, CHECK_WIDTH), np.int64)
+    opened = _PAYLOAD_MASKS.take(bits, axis=0) & garbled.payloads
+    sums = opened.sum(axis=0, dtype=np.uint32).astype(np.int64)
     for run, tweaks in circuit.pad_batches():
-        opened = permutation.pads(labels[:, run], tweaks)
-        opened += garbled.payloads[:, run] * bits[:, run, None]
-        sums[run] = opened.sum(axis=0)
+        sums[run] += permutation.pads(labels[:, run], tweaks).sum(axis=0)
     return circuit.run(conjoin, labels, constants, constants[0, 0]), circuit.check_values(sums)
 
 

@@ -191,16 +191,16 @@ class _Garbler:
 
         A bit that is set opens its pad for 0, plus its worth times its row's weight.
         """
-        worths = np.repeat(1 << _PLACES >> 1, len(carries), axis=1)
-        worths[0] = carries
+        carried = weights * carries[:, None]
         ones = zeros ^ repeated(self._offset, len(carries))
-        payloads = np.empty((*worths.shape, CHECK_WIDTH), "<u2")
+        payloads = np.empty((SHARE_BITS, *weights.shape), "<u2")
         sums = np.empty_like(weights)
         for rows, tweaks in self._circuit.pad_batches():
             pads = self._permutation.pads(zeros[:, rows], tweaks)
             sums[rows] = pads.sum(axis=0)
             pads -= self._permutation.pads(ones[:, rows], tweaks)
-            pads += worths[:, rows, None] * weights[rows]
+            pads[0] += carried[rows]
+            pads[1:] += weights[rows] << _PLACES[:-1, None]
             payloads[:, rows] = reduced(pads)
         return payloads, sums
 
