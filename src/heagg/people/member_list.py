@@ -154,6 +154,8 @@ def _locate(folder: Path, cell: str, tree: Tree) -> Path:
     The list may come from a system with other slashes, spaces or spellings of accents.
     """
     slashed = as_it_looks(cell).replace("\\", "/")
+    if slashed == cell and cell.isascii():
+        return folder / cell
     spellings = (cell, *(unicodedata.normalize(form, slashed) for form in ("NFC", "NFD")))
     first, *others = (folder / spelling for spelling in dict.fromkeys(spellings))
-    return next(filter(tree.exists, [first, *others]), first) if others else first
+    return next(filter(tree.exists, [first, *others]), first)

@@ -42,6 +42,8 @@ def clean_name(text: str) -> str:
 
 def clean_id(text: str) -> str:
     """Give an ID as it reads however a spreadsheet saved it, which may add ".0" or drop zeros."""
+    if text.isdecimal():  # as nearly all are
+        return text.lstrip("0") or "0"
     text = re.sub(r'^="(.*)"$|^\'(.*)', r"\1\2", as_it_looks(text))  # two ways to mark it as text
     if re.fullmatch(r"\d([.,]\d+)?e\+\d+|#.*[!?]|#n/a", text, re.I):
         raise InputError(f"{text!r} has lost its digits", "format that column as text")
@@ -55,7 +57,8 @@ def name_key(name: str) -> str:
 
     Letter case and curled punctuation make no second member, or a leaver could be missed.
     """
-    return as_it_looks(name).casefold().translate(_AS_TYPED)
+    key = as_it_looks(name).casefold()
+    return key if key.isascii() else key.translate(_AS_TYPED)
 
 
 def loose_key(name: str) -> str:

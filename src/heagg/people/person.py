@@ -30,12 +30,9 @@ class Person:
 
     @property
     def label(self) -> str:
-        return label(self.name, self.id)
-
-
-def label(name: str, id: str | None) -> str:
-    """Give a member's name in a roster, where it must be unique."""
-    return f"{name} ({id})" if id and id != name else name
+        """Their name in a roster, where it must be unique."""
+        id = self.fields.get("id")
+        return f"{self.name} ({id})" if id and id != self.name else self.name
 
 
 def merge_people(people: Iterable[Person]) -> list[Person]:

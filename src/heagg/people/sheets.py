@@ -61,7 +61,7 @@ def _workbook(path: Path, data: bytes) -> list[list[Row]]:
         sheets = []
         with warnings.catch_warnings(action="ignore"):  # about styles, which are not read
             for sheet in load_workbook(io.BytesIO(data), read_only=True, data_only=True):
-                sheet.reset_dimensions()  # type: ignore[attr-defined]  # exporters misstate them
+                sheet.reset_dimensions()  # exporters misstate them
                 rows = ([_text(value) for value in row] for row in sheet.values)
                 sheets.append(list(enumerate(rows, 1)))
         return sheets
