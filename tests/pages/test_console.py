@@ -11,7 +11,7 @@ import pytest
 from PIL import ExifTags, Image, ImageCms, ImageEnhance, ImageFilter
 from playwright.sync_api import expect
 
-from heagg import Admin
+from heagg import Admin, Terminal
 from heagg.faces import Describer
 from heagg.faces.formats import MAX_BYTES
 from heagg.pages.console import console_page
@@ -375,3 +375,14 @@ def test_a_server_that_stops_after_its_commit(browser, enter, tmp_path, people):
     expect(tab.locator("#notice")).to_contain_text("Ada is no longer in lab.")
     assert press(tab, action("Try again"))[0] == "Removed Ada from z."
     assert shown(tab) == ["Bob", "Cy"]
+
+
+def test_the_camera_enrols_with_a_badge_where_the_group_takes_them(tab, browser, people, ada):
+    Admin.open().enroll("lab", {"Bob": people[0, 0]}, badges={"Bob": "1"}, descriptors="sface")
+    browser.point_at(scene(ada))
+    tab.reload()
+    tab.click("#start-camera")
+    tab.fill("#name", "Ada")
+    tab.fill("#badge", "0042")
+    assert press(tab, "#sitting .primary")[0] == "lab: added Ada."
+    assert [bool(Terminal.open().verify("lab", ada, badge=each)) for each in ("42", "1")] == [1, 0]

@@ -53,16 +53,17 @@ def remove(repository: Repository, name: str, names: Sequence[str]) -> Receipt:
 
 
 def remove_everywhere(repository: Repository, names: Sequence[str]) -> Receipt:
-    expected, read = repository.connection.history.live_groups(), {}
+    expected, read = repository.connection.history.live_groups(), dict[str, Group]()
     for name in repository.versions():
         with suppress(HeaggError):  # it is read again, and reported, after the others are done
             read[name] = repository.read(name)
     found = find_members(read, names)
+
+    def latest(name: str) -> Group:
+        return read.pop(name) if name in read else repository.read(name)
+
     with _Removal(repository, names).checked() as removal:
-        changed = for_each_group(
-            repository,
-            lambda name: removal.drop(name, read.pop(name, None) or repository.read(name)),
-        )
+        changed = for_each_group(repository, lambda name: removal.drop(name, latest(name)))
         done = [f"{group}: removed {', '.join(each)}" for group, each in changed.items() if each]
         repository.refuse_hidden(expected - changed.keys(), *done)
         if unknown := [text for text, members in found.items() if not members]:

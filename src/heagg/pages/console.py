@@ -44,6 +44,7 @@ class _Enrolment(_Group, frozen=True):
     until: str | None
     hours: str | None
     replace: bool
+    badge: str = ""
     skip_bad: bool = False
     vouch: Sequence[str] = ()
     readmit: Sequence[str] = ()
@@ -134,7 +135,8 @@ class _Console:
         finally:
             self.progress = 0, 0
         kept_out = [name for name, reason in done.left_out.items() if reason == KEPT_OUT]
-        return _Outcome(replace(done, advice=_without_flags(done.advice)), kept_out=kept_out)
+        advice, *warnings = map(_without_flags, [done.advice, *done.warnings])
+        return _Outcome(replace(done, advice=advice, warnings=warnings), kept_out=kept_out)
 
     def schedule(self, request: _Schedule) -> _Outcome:
         limits = {"start": request.start, "until": request.until, "hours": request.hours}
@@ -157,7 +159,8 @@ def _photo(query: Mapping[str, str], contents: bytes) -> HeldFile:
 def _people(request: _Enrolment, describer: Describer) -> list[Person]:
     """Give the people to enrol, with the descriptors that the page has had made of their files."""
     if isinstance(request.who, str):
-        people = [Person(clean_name(request.who), list(request.photos))]
+        fields = {"badge": request.badge} if request.badge else {}
+        people = [Person(clean_name(request.who), list(request.photos), fields)]
     else:
         people = Dropped(request.who).people()
     for person in people:

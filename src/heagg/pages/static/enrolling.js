@@ -71,7 +71,8 @@ async function enrolSitter() {
   } finally {
     byId("pose").textContent = "";
   }
-  await enrol({ ...asked, who, photos }, [who], () => (byId("name").value = ""));
+  const badge = byId("badge-field").hidden ? "" : byId("badge").value.trim();
+  await enrol({ ...asked, who, photos, badge }, [who], () => byId("sitting").reset());
 }
 
 function showCamera(isOn) {

@@ -61,8 +61,8 @@ export function notifyEnrolment(group, { done, error, hint }, actions) {
     ...Object.entries(done.left_out).map(([name, reason]) => `Left out: ${name}, as ${reason}`),
   ];
   const outlook = [
-    `Expect at most 1 stranger in ${Math.round(1 / done.far).toLocaleString("en")} to be accepted, ` +
-      `and ${rejected} of members’ photos to be rejected.`,
+    `Expect at most 1 stranger in ${Math.round(1 / done.far).toLocaleString("en")} to be accepted` +
+      (rate === null ? "." : `, and ${rejected} of members’ photos to be rejected.`),
     ...(done.advice ? [`To lower that, ${done.advice}.`] : []),
   ];
   notify(doubts.length ? "warning" : "good", `${group}: ${changed || "no member changed"}.`, [...doubts, ...outlook], actions);
@@ -104,6 +104,7 @@ export function showMembers(group, members, trouble) {
   const words = byId("search").value.split(/[\s,_]+/).map(loose);
   const found = (members ?? []).filter(({ name }) => words.every((word) => loose(name).includes(word)));
   fill("members", found.slice(0, MOST_ROWS).map(memberRow));
+  if (members) byId("badge-field").hidden = !members.some((member) => member.has_badge);
   let [title, note] = [group ? `Members of ${group}` : "Members", "Reading…"];
   if (members) {
     title = group ? `${count(members.length, "member")} in ${group}` : "New group";
