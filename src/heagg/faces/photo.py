@@ -31,6 +31,7 @@ _ADDRESS = re.compile(r"https?:[/\\]", re.IGNORECASE)
 # A second decoding costs nearly as much as the first, so the first has enough pixels for most
 # faces: half the long side, within these bounds. A view may enlarge them a little.
 _FIRST_DECODE, _MOST_ENLARGING = (960, 2000), 1.4
+_ROUGH_FROM = 1.5  # with less shrinking, uneven samples would show
 
 
 class Photo:
@@ -51,7 +52,7 @@ class Photo:
     def view(self, corners: NDArray[Any], scale: float, *, rough: bool = False) -> Image.Image:
         """Give the part between two corners, which lie inside the photo, resized by `scale`.
 
-        A `rough` view is shrunk by averaging blocks, which is quicker and good enough to search.
+        A `rough` view averages just four samples for each pixel, which is good enough to search.
         """
         if self._reduction > 1 and scale * self._reduction > _MOST_ENLARGING:
             with _refusing_damage():
@@ -61,9 +62,14 @@ class Photo:
         stored = np.where(is_reversed, self._stored_size - stored[::-1], stored)
         width, height = (max(1, round(side * scale)) for side in stored[1] - stored[0])
         left, top, right, bottom = stored.ravel() / self._reduction
-        kernel = Image.Resampling.BILINEAR if 2 * width < right - left else Image.Resampling.BICUBIC
-        box = left, top, right, bottom
-        image = self._pixels.resize((width, height), kernel, box, 1 if rough else 1.5)
+        box, shrinking = (left, top, right, bottom), (right - left) / width
+        if rough and shrinking > _ROUGH_FROM:
+            image = self._pixels.resize(
+                (2 * width, 2 * height), Image.Resampling.NEAREST, box
+            ).reduce(2)
+        else:
+            kernel = Image.Resampling.BILINEAR if shrinking > 2 else Image.Resampling.BICUBIC
+            image = self._pixels.resize((width, height), kernel, box, reducing_gap=1.5)
         return to_srgb(image if turn is None else image.transpose(turn), self._profile)
 
     def _open(self) -> Image.Image:

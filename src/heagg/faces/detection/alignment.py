@@ -28,12 +28,18 @@ def align(
     return np.array(warp(image, size, start, step))
 
 
-def overhang(image: Image.Image, landmarks: Points) -> int:
-    """How far the aligned crop reaches past the image, in pixels."""
+def reach(landmarks: Points) -> Points:
+    """The corners of the box that holds the aligned crop."""
     start, step = _placement(landmarks, TEMPLATE_SIZE)
     corners = start + step * TEMPLATE_SIZE * np.array([0, 1, 1j, 1 + 1j])
-    reach = corners.view(np.float64).reshape(4, 2)
-    return math.ceil(max(0, -reach.min(), (reach - image.size).max()))
+    points = corners.view(np.float64).reshape(4, 2)
+    return np.array([points.min(axis=0), points.max(axis=0)])
+
+
+def overhang(image: Image.Image, landmarks: Points) -> int:
+    """How far the aligned crop reaches past the image, in pixels."""
+    start, end = reach(landmarks)
+    return math.ceil(max(0, *-start, *(end - image.size)))
 
 
 def warp(image: Image.Image, size: int, start: complex, step: complex) -> Image.Image:

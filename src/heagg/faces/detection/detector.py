@@ -18,7 +18,6 @@ Points = NDArray[np.float64]
 MIN_CONFIDENCE = 0.6
 _MAX_OVERLAP = 0.3  # boxes that overlap by more show one face
 BEST_FACE_SIZE = 104  # landmarks are steadiest near this size
-_HEAD = 2.4  # the side of a square that holds the whole head, in faces
 _STRIDES = (8, 16, 32)
 
 
@@ -55,11 +54,6 @@ class Face:
         sides = np.roll(self.corners[1] - self.corners[0], round(degrees / 90)) * abs(step)
         corners = centre + sides * [[-0.5], [0.5]]
         return Face(corners, np.array(landmarks), self.confidence, self.seen_at + degrees)
-
-    def surroundings(self, image_size: Points) -> Points:
-        """The corners of the part of the image that holds the whole head, in whole pixels."""
-        corners = self.centre + self.size * _HEAD * np.array([[-0.5], [0.5]])
-        return np.asarray(corners.round().clip(0, image_size))
 
     def area_within(self, corners: Points) -> float:
         sides = np.minimum(self.corners[1], corners[1]) - np.maximum(self.corners[0], corners[0])

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from PIL.Image import Image
 
 from heagg.faces.detection import quality
-from heagg.faces.detection.alignment import TEMPLATE_SIZE, align, overhang
+from heagg.faces.detection.alignment import TEMPLATE_SIZE, align, overhang, reach
 from heagg.faces.detection.boxes import boxed
 from heagg.faces.detection.detector import Face, Points
 from heagg.faces.detection.levelling import level
@@ -21,6 +21,7 @@ _COMPARABLE = 0.7
 # A face counts in full from half its size away from the frame, and for 0.6 when it nearly touches.
 _WEIGHT_BY_CLEARANCE = (0.1, 0.5), (0.6, 1)
 _MOST_SHRINKING = 1.4  # what the bilinear warp can do without aliasing
+_MARGIN = 0.06  # of a face: the warp reads past the crop's edge
 
 
 def framed_face(source: object, framings: Sequence[Framing]) -> list[NDArray[np.uint8]]:
@@ -66,7 +67,8 @@ def _subject(photo: Photo, faces: list[Face]) -> Face:
 
 def _head(photo: Photo, face: Face, size: int) -> tuple[Image, Points]:
     """The part around the face, at about the resolution of `size`, and the landmarks in it."""
-    corners = face.surroundings(photo.size)
+    margin = _MARGIN * face.size * np.array([[-1], [1]])
+    corners = (reach(face.landmarks) + margin).round().clip(0, photo.size)
     view = photo.view(corners, 1 if face.size <= _MOST_SHRINKING * size else size / face.size)
     return view, (face.landmarks - corners[0]) * view.size / (corners[1] - corners[0])
 

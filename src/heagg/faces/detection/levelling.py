@@ -18,6 +18,7 @@ from heagg.faces.photo import Photo
 SURELY_UPRIGHT = 0.91  # the detector is seldom this sure of a face that is rolled by over 45°
 _LEVEL = 7  # degrees
 _GOOD_FACE_SIZES = (64, 150)  # in pixels, as the detector saw it
+_HEAD = 2.4  # the side of a square that holds the whole head, in faces
 _MOST_CORRECTIONS = 3
 _DIRECTIONS = range(0, 360, 30)
 _UPRIGHT_BONUS = 0.02  # in confidence: most faces are upright, and a poor one favours no direction
@@ -70,10 +71,13 @@ def _mean(face: Face, other: Face) -> Face:
 
 def _direction(head: _Head, face: Face) -> float:
     """The roll, to within about 30°."""
-    looks = (head.look(face, roll, _FOR_DIRECTION) for roll in _DIRECTIONS)
-    confidence = np.array([seen.confidence if seen else 0 for seen in looks])
-    confidence[0] += _UPRIGHT_BONUS
-    return _DIRECTIONS[confidence.argmax()]
+    confidences = {}
+    for roll in _DIRECTIONS:
+        seen = head.look(face, roll, _FOR_DIRECTION)
+        confidences[roll] = seen.confidence + (0 if roll else _UPRIGHT_BONUS) if seen else 0
+        if confidences[0] >= SURELY_UPRIGHT:
+            break
+    return max(confidences, key=confidences.__getitem__)
 
 
 def _is_level(face: Face, degrees: float = _LEVEL) -> bool:
@@ -85,8 +89,10 @@ class _Head:
     """The part of a photo around one face, which can be shown to the detector at any roll."""
 
     def __init__(self, photo: Photo, face: Face) -> None:
-        corners = face.surroundings(photo.size)
-        self._view: Image = photo.view(corners, min(1, BEST_FACE_SIZE / face.size), rough=True)
+        corners = (face.centre + face.size * _HEAD * np.array([[-0.5], [0.5]])).round()
+        corners = corners.clip(0, photo.size)
+        halvings = max(0, round(math.log2(face.size / BEST_FACE_SIZE)))  # the quickest to make
+        self._view: Image = photo.view(corners, 0.5**halvings, rough=True)
         self._origin, self._pixel = corners[0], (corners[1] - corners[0]) / self._view.size
 
     def look(self, face: Face, roll: float, close_up: _CloseUp) -> Face | None:
