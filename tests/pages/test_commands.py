@@ -53,9 +53,10 @@ def test_from_the_consoles_camera_to_a_lock_and_through_an_outage(browser, enter
     process.send_signal(signal.SIGCONT)
     expect(kiosk).to_contain_text("Please step away")
 
-    # With nobody trying, it shows that it was removed, and takes up its new file.
-    site.admin.terminals.remove("front")
+    # With nobody trying, it shows that it was revoked, and takes up its new file.
+    site.admin.terminals.revoke("front")
     expect(kiosk).to_contain_text("needs its administrator")
+    (tmp_path / "front.json").unlink()
     site.door("front", "lab")
     expect(kiosk).to_contain_text("Please step away")
 
