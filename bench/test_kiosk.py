@@ -111,7 +111,7 @@ def test_rules_over_frames(quick, photos):
     names, counts = np.unique(lfw.person, return_counts=True)
     rows = [np.flatnonzero(lfw.person == name)[:12] for name in names[counts >= FRAMES]]
     faces = [lfw.descriptors[each] for each in rows]
-    queries = [model.queries(each) for each in faces]
+    probes = [model.probes(each) for each in faces]
     eligible = np.flatnonzero([len(each) >= photos + FRAMES for each in rows])
     # By person, for strangers and for members: the attempts, then those that each rule accepts.
     tally = np.zeros((len(rows), 2, 1 + len(RULES)))
@@ -121,10 +121,11 @@ def test_rules_over_frames(quick, photos):
         members = [Member(str(one), faces[one][orders[one][-photos:]]) for one in chosen]
         layout = arrange(model, members, 4)
         codes = encode(model, layout, range(len(layout.codes))).astype(np.float32)
-        shown = np.concatenate(
-            [q[order[:FRAMES]] for q, order in zip(queries, orders, strict=True)]
+        limits = fit_rule(model, layout, far)
+        opened = [(probe.query @ codes.T >= limits.cutoffs(probe)).any(axis=1) for probe in probes]
+        passed = np.array(
+            [each[order[:FRAMES]] for each, order in zip(opened, orders, strict=True)]
         )
-        passed = (shown @ codes.T >= fit_rule(model, layout, far).thresholds).any(axis=1)
         for one, frames in enumerate(passed.reshape(-1, FRAMES).tolist()):
             tally[one, int(one in chosen)] += [1, *(rule(frames) for rule in RULES.values())]
 

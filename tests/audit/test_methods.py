@@ -33,7 +33,7 @@ def test_a_door_without_encryption_decides_as_a_terminal_does(cohort):
         for face in cohort.other[:20]:
             decision, query = terminal.verify("group", face), model.query(face)
             assert np.array_equal(decision.inner_products, door.codes @ query)
-            assert decision.accepted == door.opens(query)
+            assert decision.accepted == door.opens(query, model.probe(face).risk)
             decisions.append(decision.accepted)
     assert set(decisions) == {True, False}
 

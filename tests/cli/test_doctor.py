@@ -22,8 +22,8 @@ def doctor(**environment):
 
 @pytest.fixture
 def groups(people):
-    Admin.open().enroll("lab", {"ada": people[0, 0]}, descriptors="sface")
-    Admin.open().enroll("gym", {"grace": people[1, 0]}, descriptors="sface", valid_days=3)
+    Admin.open().enroll("lab", {"ada": 12 * people[0, 0]}, descriptors="sface")
+    Admin.open().enroll("gym", {"grace": 12 * people[1, 0]}, descriptors="sface", valid_days=3)
 
 
 def test_a_new_machine_is_well_and_stays_untouched(home):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from heagg.codes import Member, arrange, encode, fit_rule
+from heagg.codes import Member, Probe, arrange, encode, fit_rule
 from heagg.codes.network import unit
 from heagg.faces import DescriptorSet
 
@@ -22,7 +22,8 @@ def shifted(people, shared, seed=0):
     return unit(people + offset * np.sqrt(shared / (1 - shared)))
 
 
-def accepted(model, members, queries, far=0.001, members_per_code=4):
+def accepted(model, members, faces, far=0.001, members_per_code=4):
     layout = arrange(model, members, members_per_code)
     codes = encode(model, layout, range(len(layout.codes))).astype(np.float32)
-    return (queries @ codes.T >= fit_rule(model, layout, far).thresholds).any(axis=1)
+    probes = faces if isinstance(faces, Probe) else model.probes(faces)
+    return (probes.query @ codes.T >= fit_rule(model, layout, far).cutoffs(probes)).any(axis=1)

@@ -13,10 +13,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from heagg.codes import Model
-from heagg.codes.calibration.record import Likeness
+from heagg.codes import Model, arrange, fit_rule
+from heagg.codes.calibration.record import Tail
 from heagg.errors import InputError, ModelError
 from heagg.faces import DEFAULT_DESCRIPTOR
+from tests.codes.groups import members_of
 
 
 def with_network(model, **changes):
@@ -24,7 +25,7 @@ def with_network(model, **changes):
 
 
 def test_a_terminal_can_be_written_from_the_protocol_alone(model, people):
-    assert model.data[:9] == b"HEAGGMDL\x01"
+    assert model.data[:9] == b"HEAGGMDL\x02"
     assert hashlib.sha256(model.data[:-32]).digest() == model.data[-32:]
     packed = msgspec.msgpack.decode(model.data[9:-32])["network"]
     assert hashlib.sha256(packed).digest() == model.network_hash
@@ -50,10 +51,29 @@ def test_any_damage_is_an_error(model, position, flip, cut):
 
 
 def test_a_future_version_and_a_missing_file_are_named(model, tmp_path):
-    with pytest.raises(ModelError, match="version 2"):
-        Model.from_bytes(model.data[:8] + b"\x02" + model.data[9:])
+    with pytest.raises(ModelError, match="version 3"):
+        Model.from_bytes(model.data[:8] + b"\x03" + model.data[9:])
     with pytest.raises(ModelError, match=r"absent\.heagg cannot be read"):
         Model.load(tmp_path / "absent.heagg")
+
+
+def test_a_file_of_version_1_keeps_its_network_and_gets_today_s_thresholds(model, people):
+    terms = {"constant": -66, "linear": 776, "along": 496, "across": 2583, "noise": 71}
+    calibration = {
+        "centre": [0.0] * 128,
+        "ordinary": 0.093,
+        "prior": {"mean": 0.18, "deviation": 0.099},
+        "responses": [terms | {"fill": fill, "member_scores": [[900.0]]} for fill in (4, 64)],
+    }
+    contents = msgspec.msgpack.decode(model.data[9:-32]) | {"calibration": calibration}
+    signed = b"HEAGGMDL\x01" + msgspec.msgpack.encode(contents)
+    old = Model.from_bytes(signed + hashlib.sha256(signed).digest())
+    assert (old.version, old.network_hash) == (1, model.network_hash)
+    before, after = (
+        fit_rule(each, arrange(each, members_of(people[:20]), 4), 0.001).thresholds
+        for each in (old, model)
+    )
+    assert before == pytest.approx(after, rel=0.25)
 
 
 def test_an_oversized_file_is_refused_unread(tmp_path):
@@ -87,7 +107,7 @@ def test_an_embedded_descriptor_network_must_match_its_hash(model):
     assert plugged.network_hash != model.network_hash
 
 
-@pytest.mark.parametrize("changes", [{"prior": Likeness(np.nan, 0.1)}, {"centre": [0.0]}])
+@pytest.mark.parametrize("changes", [{"tail": Tail(np.nan, 0.1, 0.1)}, {"centre": [0.0]}])
 def test_a_meaningless_calibration_is_an_error(model, changes):
     with pytest.raises(ModelError):
         model.recalibrated(replace(model.calibration, **changes))
@@ -124,7 +144,7 @@ def test_a_forked_child_gives_the_same_query(model, people):
 def test_verifying_imports_no_heavy_library():
     script = """
 import sys, numpy
-from heagg.codes import Model
+from heagg.codes import Model, arrange, fit_rule
 Model.default().query(numpy.ones(128))
 print(*{"torch", "scipy", "onnx", "cv2", "PIL"} & sys.modules.keys())"""
     assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == []

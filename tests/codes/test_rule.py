@@ -9,6 +9,7 @@ from tests.codes.groups import members_of
 
 QUERY = np.ones(8192, np.int8)
 VECTOR = bytes.fromhex("01 00200000 4800 4402 f401")
+GROWING = bytes.fromhex("02 00200000 4800 00008040 4402 f401")
 
 
 def test_the_protocol_s_worked_example():
@@ -21,6 +22,12 @@ def test_the_protocol_s_worked_example():
     assert rule.decide([579, 0], rule.cutoffs(Probe(QUERY))) == Outcome(
         False, pytest.approx(0.496528), 579
     )
+
+
+def test_a_probe_s_risk_raises_every_cutoff_under_either_version():
+    rule, probe = Rule.from_bytes(GROWING), Probe(QUERY, 0.125)
+    assert (rule.to_bytes(), rule.cutoffs(probe).tolist()) == (GROWING, [870, 750])
+    assert Rule.from_bytes(VECTOR).cutoffs(probe).tolist() == [943, 813]
 
 
 @given(st.integers(-32_759, 32_759), st.integers(-2, 2), st.integers(1, 65_535))
@@ -41,7 +48,9 @@ def test_an_empty_group_rejects(model):
     "data",
     [
         b"",
-        b"\x02" + VECTOR[1:],
+        b"\x03" + VECTOR[1:],
+        GROWING[:7] + bytes.fromhex("0000c07f") + GROWING[11:],
+        GROWING[:7] + bytes.fromhex("000080bf") + GROWING[11:],
         VECTOR[:5],
         VECTOR[:-1],
         VECTOR[:5] + bytes(6),
@@ -61,7 +70,7 @@ def test_scores_of_another_shape_are_an_error(products, bits):
 
 def test_its_length_depends_on_the_number_of_codes_alone(model, people):
     layouts = [arrange(model, members_of(people[: 3 * n], n), n) for n in (1, 2, 4)]
-    assert {len(fit_rule(model, layout, 0.01).to_bytes()) for layout in layouts} == {7 + 2 * 3}
+    assert {len(fit_rule(model, layout, 0.01).to_bytes()) for layout in layouts} == {11 + 2 * 3}
 
 
 def test_a_lower_rate_raises_every_threshold(model, people):

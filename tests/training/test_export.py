@@ -57,9 +57,7 @@ def test_the_default_head_gives_pytorch_s_codes_and_names_no_path_of_this_machin
     # A value within rounding of zero may take either sign.
     assert min(agreement(model, head, fill) for fill in (1, 3, 4, 64)) > 0.9999
     assert b".py" not in model.data
-    assert (
-        accepted(model, members_of(PEOPLE[:40]), model.queries(PEOPLE[:40, 1]) * 1.0).mean() > 0.8
-    )
+    assert accepted(model, members_of(PEOPLE[:40]), PEOPLE[:40, 1]).mean() > 0.8
 
 
 def test_a_head_that_amplifies_a_camera_s_offset_still_keeps_its_strangers_out():
@@ -69,8 +67,7 @@ def test_a_head_that_amplifies_a_camera_s_offset_still_keeps_its_strangers_out()
     head = Lopsided(offset / offset.norm())
     model = export_model(head, labelled(PEOPLE[:400]), query_bound=7)
     assert np.abs(model.queries(PEOPLE[:20, 0])).max() == 7
-    queries = model.queries(site[500:, 0]).astype(np.float32)
-    assert accepted(model, members_of(site[400:500]), queries, 0.01).mean() <= 0.02
+    assert accepted(model, members_of(site[400:500]), site[500:, 0], 0.01).mean() <= 0.02
 
 
 def test_an_export_that_differs_from_pytorch_is_refused():

@@ -10,10 +10,13 @@ from itertools import islice
 import numpy as np
 
 from heagg.client.home import PathLike
-from heagg.codes import Member
+from heagg.codes import Member, Model
 from heagg.codes.network import unit
-from heagg.errors import InputError
+from heagg.errors import InputError, PhotoError
 from heagg.faces import Describer, DescriptorSpec, Maker, Progress, Source
+from heagg.faces.describer import source_name
+from heagg.faces.unusable import UnusablePhoto
+from heagg.faces.vectors import Descriptor
 from heagg.people import ListFormat, Person, clean_name, list_people, name_key
 from heagg.people.names import clean_id
 from heagg.people.person import merge_people
@@ -105,10 +108,12 @@ class Albums:
             self._hashes[person.label] = list(map(_hash, person.photos))
         return self._hashes[person.label]
 
-    def describe(self, spec: DescriptorSpec, people: Sequence[Person]) -> dict[str, Album]:
+    def describe(self, model: Model, people: Sequence[Person]) -> dict[str, Album]:
+        spec = model.descriptor
         new = [person for person in people if (spec, person.label) not in self._albums]
         sources = [photo for person in new for photo in person.photos]
-        results = iter(Describer(spec, self.maker).describe_all(sources, self.progress))
+        described = Describer(spec, self.maker).describe_all(sources, self.progress)
+        results = iter(_recognisable(model, sources, described))
         for person in new:
             good, hashes, errors = [], set(), list(person.errors)
             each = islice(results, len(person.photos))
@@ -126,6 +131,22 @@ class Albums:
             album = Album(descriptors, frozenset(each or UNHASHED for each in hashes), errors)
             self._albums[spec, person.label] = album
         return {person.label: self._albums[spec, person.label] for person in people}
+
+
+def _recognisable(
+    model: Model, sources: Sequence[Source], results: list[Descriptor | PhotoError]
+) -> list[Descriptor | PhotoError]:
+    """Put an error in the place of each descriptor that cannot identify anyone."""
+    faces = {n: face for n, face in enumerate(results) if not isinstance(face, PhotoError)}
+    scores = model.recognisability(np.array(list(faces.values()))) if faces else ()
+    for number, score in zip(faces, scores, strict=True):
+        if score <= 0:
+            results[number] = UnusablePhoto(
+                "shows too little of what tells this face from others, and would let strangers in",
+                "use a sharp, evenly lit photo of the uncovered face, not a scan, print or drawing",
+                "too blurred",
+            ).of(source_name(sources[number]))
+    return results
 
 
 def _hash(photo: Source) -> bytes | None:

@@ -19,5 +19,6 @@ class Door:
         self.codes = encode(model, layout, range(len(layout.codes))).astype(np.float32)
         self.rule = fit_rule(model, layout, self.far)
 
-    def opens(self, query: NDArray[np.int8]) -> bool:
-        return self.rule.decide(self.codes @ query, self.rule.cutoffs(Probe(query))).accepted
+    def opens(self, query: NDArray[np.int8], risk: float = 0.0) -> bool:
+        """A terminal adds the face's `risk`; an attacker who controls one does not."""
+        return self.rule.decide(self.codes @ query, self.rule.cutoffs(Probe(query, risk))).accepted

@@ -21,7 +21,8 @@ def doctor(as_json: bool) -> None:
         if as_json:
             print_json(asdict(check))
         else:
-            print_line(f"{'ok' if check.ok else 'FAILED':7} {check.subject}: {check.detail}")
+            verdict = "FAILED" if not check.ok else "note" if check.hint else "ok"
+            print_line(f"{verdict:7} {check.subject}: {check.detail}")
             if check.hint:
                 print_line(f"{'':7} {check.hint}")
         status = status if check.ok else ERROR_EXIT

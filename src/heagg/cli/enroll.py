@@ -153,12 +153,10 @@ def _print_outlook(result: Enrolment) -> None:
             f"The whole group expires at {result.expires:%Y-%m-%d %H:%M} UTC unless it is renewed. "
             "For one member's end date, use --until."
         )
-    rejected = (
-        f"about {result.rejection_rate:.1%}" if result.rejection_rate >= 0.001 else "under 0.1%"
-    )
-    print_line(
-        f"Expect at most 1 stranger in {1 / result.far:,.0f} to be accepted, "
-        f"and {rejected} of members' photos to be rejected."
-    )
+    outlook = f"Expect at most 1 stranger in {1 / result.far:,.0f} to be accepted"
+    if (rate := result.rejection_rate) is not None:
+        rejected = f"about {rate:.1%}" if rate >= 0.001 else "under 0.1%"
+        outlook += f", and {rejected} of members' photos to be rejected"
+    print_line(f"{outlook}.")
     if result.advice:
         print_line(f"To lower that, {result.advice}.")

@@ -9,6 +9,7 @@ from heagg.codes.layout import arrange
 from heagg.codes.members import Layout, Member
 from heagg.codes.model import Model
 from heagg.codes.population import generate_people
+from heagg.codes.projection import fit_model
 from heagg.codes.rule import CLOSED, Outcome, Probe, Rule
 
 __all__ = [
@@ -24,6 +25,7 @@ __all__ = [
     "arrange",
     "encode",
     "find_confusions",
+    "fit_model",
     "fit_rule",
     "forecast",
     "generate_people",

@@ -39,6 +39,11 @@ def badge_cutoffs(
     return cutoffs
 
 
+def badge_cosine(cutoff: int, fill: int, bits: int) -> float:
+    """Give the cosine at which a member reaches a cutoff every other time."""
+    return math.sqrt(fill) * math.sin(min(1, cutoff / bits) * math.pi / 2)
+
+
 @lru_cache(4)
 def _projection(width: int, bits: int) -> Floats:
     return _signs(b"badge projection\0", width * bits).reshape(width, bits).astype(np.float32)

@@ -2,15 +2,23 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
-from itertools import chain
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import partial
+from itertools import chain, islice
+
+import numpy as np
 
 from heagg.codes.calibration.record import MAX_MEMBERS_PER_CODE
+from heagg.codes.calibration.thresholds import member_thresholds
 from heagg.codes.members import Layout, Member
 from heagg.codes.model import Model
+from heagg.codes.offset import Offset
 from heagg.codes.offset_fitting import fit_offset
 from heagg.errors import InputError
 
+type _Codes = tuple[tuple[Member, ...], ...]
+
+_USUAL_RATE = 0.001  # for ranking members by their thresholds
 _SPARSEST = 2  # a group with this many times the codes that it needs is packed afresh
 
 
@@ -21,10 +29,14 @@ def arrange(
     check_members_per_code(members_per_code)
     if len({member.name for member in members}) < len(members):
         raise InputError("two members have the same name")
-    if previous is None or any(len(code) > members_per_code for code in previous.codes):
-        return Layout(_spread(members, members_per_code), fit_offset(model, members))
-    offset = fit_offset(model, members, previous.offset)
-    return Layout(_amend(previous.codes, members, members_per_code), offset)
+    if previous and any(len(code) > members_per_code for code in previous.codes):
+        previous = None
+    offset = fit_offset(model, members, previous.offset if previous else None)
+    spread = partial(_spread, model, offset, members_per_code)
+    codes = (
+        _amend(previous.codes, members, members_per_code, spread) if previous else spread(members)
+    )
+    return Layout(codes, offset)
 
 
 def check_members_per_code(number: int) -> None:
@@ -44,19 +56,31 @@ def _classes(members: Iterable[Member]) -> dict[Hashable, list[Member]]:
     return classes
 
 
-def _spread(members: Iterable[Member], capacity: int) -> tuple[tuple[Member, ...], ...]:
+def _spread(model: Model, offset: Offset, capacity: int, members: Iterable[Member]) -> _Codes:
     """Pack members into codes.
 
     As few codes as will do, filled evenly. Neighbours in a list are often alike, and a code of
-    look-alikes lets more strangers in, so they are dealt out like cards.
+    look-alikes lets more strangers in, so they are dealt out like cards. A code takes the
+    threshold of its riskiest member, so the risky ones are then moved together.
     """
-    counts = [(alike, math.ceil(len(alike) / capacity)) for alike in _classes(members).values()]
-    return tuple(tuple(alike[first::codes]) for alike, codes in counts for first in range(codes))
+    codes: list[tuple[Member, ...]] = []
+    for alike in _classes(members).values():
+        count = math.ceil(len(alike) / capacity)
+        hands = [alike[first::count] for first in range(count)]
+        dealt = list(chain(*hands))
+        thresholds, _ = member_thresholds(model, dealt, _USUAL_RATE, len(dealt), offset)
+        order = np.argsort(-thresholds, kind="stable")
+        queue = (dealt[index] for index in order)
+        codes += [tuple(islice(queue, len(hand))) for hand in hands]
+    return tuple(codes)
 
 
 def _amend(
-    previous: Sequence[tuple[Member, ...]], members: Sequence[Member], capacity: int
-) -> tuple[tuple[Member, ...], ...]:
+    previous: _Codes,
+    members: Sequence[Member],
+    capacity: int,
+    spread: Callable[[Iterable[Member]], _Codes],
+) -> _Codes:
     unplaced = {(member.name, _class_of(member)): member for member in members}
     seats = (((member.name, _class_of(member)) for member in code) for code in previous)
     codes = [[unplaced.pop(seat) for seat in code if seat in unplaced] for code in seats]
@@ -65,10 +89,12 @@ def _amend(
         alike = waiting.get(_class_of(before[0]))
         while alike and len(code) < capacity:
             code.append(alike.pop())
-    codes.extend(map(list, _spread(chain(*waiting.values()), capacity)))
+    codes.extend(map(list, spread(chain(*waiting.values()))))
     for index in reversed(range(len(codes))):
         if not codes[index]:  # the last code fills the gap, so that no other code moves
             codes[index] = codes[-1]
             codes.pop()
-    packed = _spread(members, capacity)
-    return packed if len(codes) > _SPARSEST * len(packed) + 1 else tuple(map(tuple, codes))
+    needed = sum(math.ceil(len(alike) / capacity) for alike in _classes(members).values())
+    if len(codes) > _SPARSEST * needed + 1:
+        return spread(members)
+    return tuple(map(tuple, codes))

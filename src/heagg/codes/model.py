@@ -9,15 +9,16 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from heagg.codes.calibration.density import Density
+from heagg.codes.calibration.cohort import Cohort, ShippedCohort
 from heagg.codes.calibration.record import Calibration
 from heagg.codes.network import Floats, Graph, Network, binarise, unit
 from heagg.codes.rule import CLOSED, Probe
+from heagg.codes.version_1 import upgraded_calibration
 from heagg.errors import InputError, ModelError
 from heagg.faces.spec import DescriptorSpec
 
 MAGIC = b"HEAGGMDL"
-VERSION = 1
+VERSION = 2
 MAX_FILE_BYTES = 1 << 30
 MAX_QUERY_NORM = CLOSED - 1  # ‖query‖₁ stays below half of the encryption's plaintext modulus
 DEFAULT_PATH = Path(__file__).with_name("default.heagg")
@@ -28,22 +29,26 @@ _BATCH = 32
 
 class _Contents(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     network: bytes  # kept as it was written, because its hash is the network's identity
-    calibration: Calibration
+    calibration: object
 
 
 class Model:
     """Turns descriptors into codes and queries. Immutable, and safe to share between threads."""
 
     def __init__(self, data: bytes) -> None:
+        body, self.version = _body(data), data[len(MAGIC)]
         try:
-            contents = msgspec.msgpack.decode(_body(data), type=_Contents)
+            contents = msgspec.msgpack.decode(body, type=_Contents)
             self.network = network = msgspec.msgpack.decode(contents.network, type=Network)
+            if self.version == 1:
+                self.calibration = upgraded_calibration(contents.calibration)
+            else:
+                self.calibration = msgspec.convert(contents.calibration, Calibration)
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
             raise ModelError(f"the model file is malformed: {error}") from None
-        if len(contents.calibration.centre) not in (0, network.dimension):
+        if len(self.calibration.centre) not in (0, network.dimension):
             raise ModelError("the model file is malformed: its calibration is another network's")
         self.data = data
-        self.calibration = contents.calibration
         self.network_hash = hashlib.sha256(contents.network).digest()
         self.bits, self.query_bound = network.bits, network.query_bound
         self.descriptor = DescriptorSpec(
@@ -90,7 +95,16 @@ class Model:
         return Model, (self.data,)
 
     def probe(self, descriptor: Floats) -> Probe:
-        return Probe(self.query(descriptor))
+        risk = float(self.cohort.risks(np.asarray(descriptor)[None])[0])
+        return Probe(self.query(descriptor), risk)
+
+    def probes(self, descriptors: Floats) -> Probe:
+        """Many probes as one, with a row for each, to measure error rates with."""
+        return Probe(self.queries(descriptors), self.cohort.risks(descriptors)[:, None])
+
+    def recognisability(self, descriptors: Floats) -> Floats:
+        """For each row, from 1 for an ordinary photo down to 0 for one that enrolment refuses."""
+        return self.cohort.recognisability(descriptors)
 
     def query(self, descriptor: Floats) -> NDArray[np.int8]:
         """The vector that a terminal encrypts: ±1, or integers within ±`query_bound`."""
@@ -98,7 +112,7 @@ class Model:
         return query
 
     def queries(self, descriptors: Floats) -> NDArray[np.int8]:
-        """One query for each row. That of a descriptor unlike any real face's is faded."""
+        """One query for each row."""
         descriptors = self._checked(descriptors)
         queries = np.empty((len(descriptors), self.bits), np.int8)
         for start in range(0, len(descriptors), _BATCH):
@@ -108,8 +122,6 @@ class Model:
             else:
                 real = self._pool(self._lift(batch)[:, None], self.bits)
             queries[start : start + _BATCH] = _quantise(real, self.query_bound)
-        if self._density and len(descriptors):
-            self._density.fade(descriptors, queries)
         return queries
 
     def lift(self, descriptors: Floats) -> Floats:
@@ -144,11 +156,8 @@ class Model:
         return np.ascontiguousarray(descriptors / lengths, np.float32)
 
     @cached_property
-    def _density(self) -> Density | None:
-        """Give the check on unnatural descriptors, which was measured for the shipped head
-        alone."""
-        is_shipped = self.network.group_offset and self.network.lift == Model.default().network.lift
-        return Density(self.positions) if is_shipped else None
+    def cohort(self) -> Cohort:
+        return ShippedCohort(self.positions) if self.descriptor.is_sface else Cohort()
 
     @cached_property
     def _lift(self) -> Graph:
@@ -184,9 +193,10 @@ def _body(data: bytes) -> memoryview:
     start = len(MAGIC) + 1
     if not data.startswith(MAGIC) or not start + _DIGEST_BYTES <= len(data) <= MAX_FILE_BYTES:
         raise ModelError("this is not a heagg model file", "`heagg train` writes one")
-    if (version := data[len(MAGIC)]) != VERSION:
+    if (version := data[len(MAGIC)]) not in (1, VERSION):
         raise ModelError(
-            f"the model file has version {version}, and this heagg reads {VERSION}", "upgrade heagg"
+            f"the model file has version {version}, and this heagg reads up to {VERSION}",
+            "upgrade heagg",
         )
     checked = memoryview(data)[:-_DIGEST_BYTES]
     if hashlib.sha256(checked).digest() != data[-_DIGEST_BYTES:]:

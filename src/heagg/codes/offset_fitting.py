@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from heagg.codes.blur import blurred, secret_generator
-from heagg.codes.calibration.aliases import MOST_SEARCHED, one_name_each
+from heagg.codes.calibration.peers import one_name_each
 from heagg.codes.members import Member, spaced, templates
 from heagg.codes.model import Model
 from heagg.codes.network import Floats, unit
@@ -14,7 +14,7 @@ from heagg.codes.offset import Offset
 
 LARGE_GROUP = 64  # from this size on, an offset outlasts joins and leaves
 
-_FEWEST_MEMBERS = 8
+_FEWEST_MEMBERS, _MOST_MEMBERS = 8, 2048
 _NEGLIGIBLE_COSINE = 0.004
 # Every code is rebuilt once that would lower the mean cosine by this much, plus this share of it.
 _DRIFT, _DRIFT_SHARE = 0.005, 0.25
@@ -24,21 +24,21 @@ def fit_offset(model: Model, members: Sequence[Member], previous: Offset | None 
     """Fit an offset, or keep `previous` if it still serves and gives no one face away."""
     if not model.network.group_offset or len(members) < _FEWEST_MEMBERS:
         return Offset()
-    people = one_name_each(model, spaced(members, MOST_SEARCHED))
-    if len(people) < _FEWEST_MEMBERS:
+    faces = model.positions(templates(spaced(members, _MOST_MEMBERS)))
+    faces = faces[one_name_each(model, faces)]
+    if len(faces) < _FEWEST_MEMBERS:
         return Offset()
-    faces = unit(model.lift(templates(people)))
     fresh = _fit(faces)
     if previous and (previous.direction is None or (previous.lasting and fresh.lasting)):
-        before, after = (mean_cosine(unit(o.remove(faces)), faces) for o in (previous, fresh))
-        if before - after < _DRIFT + _DRIFT_SHARE * mean_cosine(faces, faces):
+        before, after = (_mean_cosine(unit(o.remove(faces)), faces) for o in (previous, fresh))
+        if before - after < _DRIFT + _DRIFT_SHARE * _mean_cosine(faces, faces):
             return previous
     return fresh
 
 
 def _fit(faces: Floats) -> Offset:
     count, width = faces.shape
-    shared, is_large = mean_cosine(faces, faces), count >= LARGE_GROUP
+    shared, is_large = _mean_cosine(faces, faces), count >= LARGE_GROUP
     chance = 3 / math.sqrt(width * count * (count - 1) / 2)
     if shared < max(_NEGLIGIBLE_COSINE, chance):
         return Offset(lasting=is_large)
@@ -51,7 +51,7 @@ def _fit(faces: Floats) -> Offset:
     return Offset((unit(total) * np.float32(math.sqrt(strength))).astype(np.float32), is_large)
 
 
-def mean_cosine(left: Floats, right: Floats) -> float:
+def _mean_cosine(left: Floats, right: Floats) -> float:
     """Give the mean inner product over all pairs of different rows."""
     everything = left.sum(axis=0, dtype=np.float64) @ right.sum(axis=0, dtype=np.float64)
     return float(everything - np.vdot(left, right)) / (len(left) * (len(left) - 1))

@@ -11,17 +11,17 @@ from heagg.errors import ProtocolError
 
 CLOSED = 32_760  # a cutoff that no inner product reaches
 
-_VERSION = 1
-_HEAD = struct.Struct("<BIH")  # version, bits, scale
+_HEADS = {1: struct.Struct("<BIH"), 2: struct.Struct("<BIHf")}  # version, bits, scale, growth
+_USUAL_GROWTH = 5.0  # for a rule of version 1, which states none
 _THRESHOLD = np.dtype("<i2")
 
 
 @dataclass(frozen=True, eq=False)
 class Probe:
-    """A face at a terminal: the query to encrypt, and the risk that it passes for a stranger."""
+    """A face at a terminal: the query to encrypt, and what it adds to cosine thresholds."""
 
     query: NDArray[np.int8]
-    risk: float = 0.0
+    risk: float | NDArray[np.float32] = 0.0
     stretch: float = 1.0  # on every cutoff, from the calibration of a face's source
 
 
@@ -39,11 +39,15 @@ class Outcome:
 
 @dataclass(frozen=True, eq=False)
 class Rule:
-    """A threshold for each code. The score's odds grow by e for each `scale` above it."""
+    """A threshold for each code. The score's odds grow by e for each `scale` above it.
+
+    A probe raises every threshold by the share `growth` × its risk. Version 1 had no growth.
+    """
 
     bits: int
     scale: int
     thresholds: NDArray[np.int16]
+    growth: float | None = None
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Rule) and self.to_bytes() == other.to_bytes()
@@ -52,29 +56,35 @@ class Rule:
         return hash(self.to_bytes())
 
     def to_bytes(self) -> bytes:
-        head = _HEAD.pack(_VERSION, self.bits, self.scale)
+        if self.growth is None:
+            head = _HEADS[1].pack(1, self.bits, self.scale)
+        else:
+            head = _HEADS[2].pack(2, self.bits, self.scale, self.growth)
         return head + self.thresholds.astype(_THRESHOLD).tobytes()
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Rule:
-        if data[:1] != bytes([_VERSION]):
+        if not (head := _HEADS.get(int.from_bytes(data[:1]))):
             raise ProtocolError("the group's decision rule has an unknown version", "upgrade heagg")
-        if len(data) < _HEAD.size or (len(data) - _HEAD.size) % _THRESHOLD.itemsize:
+        if len(data) < head.size or (len(data) - head.size) % _THRESHOLD.itemsize:
             raise ProtocolError(f"a decision rule cannot have {len(data)} bytes")
-        _, bits, scale = _HEAD.unpack_from(data)
-        thresholds = np.frombuffer(bytes(data), _THRESHOLD, offset=_HEAD.size)
-        if not bits or not scale or (thresholds < 1).any():
+        _, bits, scale, *growth = head.unpack_from(data)
+        thresholds = np.frombuffer(bytes(data), _THRESHOLD, offset=head.size)
+        is_growth_sound = all(0 <= each < math.inf for each in growth)
+        if not (bits and scale and is_growth_sound) or (thresholds < 1).any():
             raise ProtocolError("the group's decision rule is malformed")
-        return cls(bits, scale, thresholds)
+        return cls(bits, scale, thresholds, *growth)
 
     def cutoffs(self, probe: Probe, *, alone: bool = False) -> NDArray[np.int64]:
         """The least inner product with each code that accepts `probe`, from 1 to `CLOSED`.
 
         `alone` is for a query that can match only one member of one code.
         """
-        if probe.query.shape != (self.bits,):
+        if probe.query.shape[-1:] != (self.bits,):
             raise ProtocolError(f"the rule is for {self.bits} bits, not {probe.query.size}")
-        return np.ceil(self.thresholds * probe.stretch).clip(1, CLOSED).astype(np.int64)
+        growth = _USUAL_GROWTH if self.growth is None else self.growth
+        factor = (1 + growth * np.asarray(probe.risk, np.float64)) * probe.stretch
+        return np.ceil(self.thresholds * factor).clip(1, CLOSED).astype(np.int64)
 
     def decide(self, inner_products: ArrayLike, cutoffs: NDArray[np.int64]) -> Outcome:
         """Accept if any code's inner product reaches its cutoff."""

@@ -18,6 +18,7 @@ from heagg.client.home import Home
 from heagg.client.keyring import Passphrase, terminal_key
 from heagg.client.locations import LocalStore
 from heagg.codes.rule import CLOSED
+from heagg.diagnostics.thresholds import shortcomings
 from heagg.errors import AccessError, HeaggError
 from heagg.faces.networks.model_files import check_models
 from heagg.files import database_location, draft_folder
@@ -58,7 +59,10 @@ def check_up(passphrase: Passphrase = None) -> Iterator[Check]:
         elif connection.url:
             yield _check("terminals", partial(_terminals, Terminals(repository)))
         for name in repository.versions():
-            yield _check(f"group {name}", partial(_group, groups, repository, name))
+            yield (group := _check(f"group {name}", partial(_group, groups, repository, name)))
+            if group.ok and not home.terminal_file():
+                found = shortcomings(name, repository.read(name), groups.open(name).group.rule)
+                yield from (Check(f"accuracy of {name}", True, *each) for each in found)
 
 
 def _check(subject: str, attempt: Callable[[], str]) -> Check:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from heagg.codes import Member, Model, arrange, encode, fit_rule
+from heagg.codes import Member, Model, Rule, arrange, encode, fit_rule
 from heagg.errors import InputError
 from heagg.faces import DescriptorSet
 
@@ -56,7 +56,7 @@ class Trials:
     """The people of a descriptor set, ready to be drawn into groups."""
 
     def __init__(self, model: Model, people: DescriptorSet, protocol: Protocol) -> None:
-        self._model, self._descriptors, self._protocol = model, people.descriptors, protocol
+        self._model, self._descriptors, self._protocol = model, people.raw, protocol
         _, self._person, self._photos = np.unique(
             people.person, return_inverse=True, return_counts=True
         )
@@ -87,8 +87,8 @@ class Trials:
         # People with a photo to spare come first, then those who can only fill a group.
         order = np.lexsort((rng.random(self.people), np.sign(enrolled - self._photos)))
         visitors = order[: max(MAX_VISITORS, 2 * max(sizes))]
-        probes = self._descriptors[[rows[person][-1] for person in visitors]]
-        queries = self._model.queries(probes).astype(np.float32)  # exact: the sums stay below 2²⁴
+        probes = self._model.probes(self._descriptors[[rows[person][-1] for person in visitors]])
+        queries = probes.query.astype(np.float32)  # exact: the sums stay below 2²⁴
         members = [
             Member(str(person), self._descriptors[rows[person][:enrolled]])
             for person in visitors[self._photos[visitors] >= enrolled]
@@ -98,7 +98,8 @@ class Trials:
         for size in sizes:
             groups = min(math.ceil(has_spare.sum() / size), len(members) // size, MAX_GROUPS)
             enrolments = [self._enrol(members[n * size : (n + 1) * size]) for n in range(groups)]
-            codes, thresholds = map(np.stack, zip(*enrolments, strict=True))
+            codes = np.stack([codes for codes, _ in enrolments])
+            cutoffs = np.stack([rule.cutoffs(probes).T.astype(np.int32) for _, rule in enrolments])
             # One product for all groups, which reads the queries once.
             flat = codes.reshape(-1, codes.shape[-1]).astype(np.float32) @ queries.T
             products = flat.astype(np.int32).reshape(groups, -1, len(visitors))
@@ -107,11 +108,11 @@ class Trials:
                 np.broadcast_to(visitors.astype(np.int32), inside.shape),
                 inside,
                 products.max(axis=1),
-                (products - thresholds[..., None]).max(axis=1),
+                (products - cutoffs).max(axis=1),
             )
             yield Visits(*(column[has_spare | ~inside] for column in columns))
 
-    def _enrol(self, members: Sequence[Member]) -> tuple[NDArray[np.int8], NDArray[np.int16]]:
+    def _enrol(self, members: Sequence[Member]) -> tuple[NDArray[np.int8], Rule]:
         layout = arrange(self._model, members, self._protocol.members_per_code)
         codes = encode(self._model, layout, range(len(layout.codes)))
-        return codes, fit_rule(self._model, layout, self._protocol.far).thresholds
+        return codes, fit_rule(self._model, layout, self._protocol.far)

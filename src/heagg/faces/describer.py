@@ -129,18 +129,18 @@ def _naming(source: Source) -> Iterator[None]:
     try:
         yield
     except UnusablePhoto as refusal:
-        raise refusal.of(_name(source)) from None
+        raise refusal.of(source_name(source)) from None
     except FileNotFoundError:
-        raise PhotoError(f"{_name(source)} does not exist") from None
+        raise PhotoError(f"{source_name(source)} does not exist") from None
     except OSError as error:
-        raise PhotoError(f"{_name(source)} cannot be read: {error.strerror}") from None
+        raise PhotoError(f"{source_name(source)} cannot be read: {error.strerror}") from None
     except ValueError:
         if isinstance(source, str | os.PathLike) and not Path(source).exists():
-            raise PhotoError(f"{_name(source)} is not a possible file name here") from None
+            raise PhotoError(f"{source_name(source)} is not a possible file name here") from None
         raise
 
 
-def _name(source: Source) -> str:
+def source_name(source: Source) -> str:
     if isinstance(source, HeldFile):
         return source.name
     if isinstance(source, str | os.PathLike):

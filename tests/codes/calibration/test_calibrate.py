@@ -68,15 +68,15 @@ def test_the_test_part_is_not_fitted_to(model, people):
 
 def test_it_closes_a_lone_member_s_door_on_a_camera_worse_than_assumed(model, people):
     site = shifted(people, 0.35)
-    queries = model.queries(site[200:700, 0]).astype(np.float32)
+    probes = model.probes(site[200:700, 0])
 
     def rate(model):
-        return np.mean([accepted(model, [one], queries, 0.01) for one in members_of(site[:30])])
+        return np.mean([accepted(model, [one], probes, 0.01) for one in members_of(site[:30])])
 
     assert rate(calibrate_for_site(model, labelled(site[100:200]))) < 0.02 < rate(model)
 
 
-def test_it_relaxes_small_groups_at_a_good_site_and_warns_at_a_blurry_one(model, people):
+def test_it_never_lowers_a_threshold_and_warns_at_a_blurry_site(model, people):
     def expected(model):
         layout = arrange(model, members_of(people[:1]), 4)
         rule = fit_rule(model, layout, 0.001)
@@ -84,5 +84,5 @@ def test_it_relaxes_small_groups_at_a_good_site_and_warns_at_a_blurry_one(model,
 
     blurry = unit(people[:100] + np.random.default_rng(0).normal(0, 0.09, people[:100].shape))
     good, poor = (expected(calibrate_for_site(model, labelled(x))) for x in (people[:100], blurry))
-    assert good[0] < 0.7 * expected(model)[0]
-    assert good[1] < 0.03 < 0.1 < poor[1]
+    assert expected(model)[0] <= good[0] < 1.1 * expected(model)[0]
+    assert good[1] < 0.05 < 0.1 < poor[1]

@@ -3,8 +3,7 @@
 import numpy as np
 import pytest
 
-from heagg.codes import Member, arrange, fit_rule, forecast
-from heagg.codes.network import unit
+from heagg.codes import arrange, fit_rule, forecast
 from heagg.evaluation import Protocol
 from heagg.evaluation.metrics import tar_at_far
 from heagg.evaluation.trials import Trials, Visits
@@ -25,10 +24,10 @@ def test_on_faces_unlike_the_calibration_s(model, held_out, kind):
     people = HARDER[kind](without_second_names(held_out), rng)
     faces = rng.permutation(people.descriptors[np.unique(people.person, return_index=True)[1]])
     pool, strangers = np.array_split(faces[:1600], 2)
-    queries = model.queries(strangers).astype(np.float32)
+    probes = model.probes(strangers)
     for size, groups in ((1, 30), (2, 30), (5, 30), (21, 15), (150, 4)):
         draws = (rng.choice(pool, size, replace=False)[:, None] for _ in range(groups))
-        rate = np.mean([accepted(model, members_of(draw), queries, FAR) for draw in draws])
+        rate = np.mean([accepted(model, members_of(draw), probes, FAR) for draw in draws])
         assert rate <= 2 * FAR, size
 
 
@@ -36,48 +35,33 @@ def test_on_faces_unlike_the_calibration_s(model, held_out, kind):
     ("size", "photos", "fill"), [(700, 1, 4), (200, 3, 4), (100, 1, 1), (100, 1, 7), (128, 1, 64)]
 )
 def test_the_rate_is_neither_exceeded_nor_wasted(model, people, size, photos, fill):
-    queries = model.queries(people[size : size + 800, 0]).astype(np.float32)
-    rate = accepted(model, members_of(people[:size], photos), queries, 0.05, fill).mean()
+    probes = model.probes(people[size : size + 800, 0])
+    rate = accepted(model, members_of(people[:size], photos), probes, 0.05, fill).mean()
     assert 0.005 <= rate <= 0.1
 
 
 def test_strangers_from_elsewhere_are_kept_out_of_a_narrow_group_too(model, people):
-    queries = model.queries(people[100:, 0]).astype(np.float32)
-    assert accepted(model, members_of(shifted(people[:100], 0.4)), queries, FAR).mean() <= 2 * FAR
+    probes = model.probes(people[100:, 0])
+    assert accepted(model, members_of(shifted(people[:100], 0.4)), probes, FAR).mean() <= 2 * FAR
 
 
-def test_a_crowded_corner_of_a_group_gets_higher_thresholds(model, people):
-    corner = members_of(shifted(people[:12], 0.5))
-    layout = arrange(model, corner + members_of(people[12:300], start=12), 1)
-    thresholds = fit_rule(model, layout, FAR).thresholds
-    assert thresholds[:12].min() > np.median(thresholds[12:])
-
-
-@pytest.mark.parametrize("size", [1, 2, 3])
-def test_a_few_members_whose_camera_is_plainly_another_get_a_warier_threshold(model, people, size):
-    """Real cameras move faces away from the calibration's mean, as well as together."""
-    site = shifted(unit(people - 0.7 * people.mean(axis=(0, 1))), 0.23)
-    queries = model.queries(site[500:, 0]).astype(np.float32)
-    groups = site[: 50 * size].reshape(50, size, *site.shape[1:])
-    assert np.mean([accepted(model, members_of(each), queries) for each in groups]) <= 0.002
+@pytest.mark.parametrize(("few", "size"), [(1, 1), (1, 20), (3, 20)])
+def test_a_few_members_from_a_source_that_nothing_shows_keep_its_strangers_out(
+    model, people, few, size
+):
+    source = shifted(people[600:], 0.12)
+    probes, ordinary = model.probes(source[100:, 0]), people[:600].reshape(30, 20, 4, -1)
+    groups = (np.concatenate([source[3 * n :][:few], ordinary[n, few:size]]) for n in range(30))
+    assert np.mean([accepted(model, members_of(each), probes) for each in groups]) <= 0.003
 
 
 def test_a_small_group_s_minority_from_another_camera_lets_few_of_its_strangers_in(model, people):
     other = shifted(people[1000:], 0.22)
-    queries = model.queries(other[200:, 0]).astype(np.float32)
+    probes = model.probes(other[200:, 0])
     groups = (
         np.concatenate([other[n : n + 6], people[4 * n : 4 * n + 24]]) for n in range(0, 90, 6)
     )
-    # They are a fifth of the members, and so of the strangers.
-    assert np.mean([accepted(model, members_of(each), queries) for each in groups]) / 5 <= 0.002
-
-
-@pytest.mark.parametrize("others", [0, 1, 10, 70])
-def test_one_person_under_two_names_locks_nobody_out(model, people, others):
-    members = members_of(people[: others + 1], 3)
-    members.append(Member("twin", members[0].descriptors))
-    visits = model.queries(people[: others + 1, 3]).astype(np.float32)
-    assert accepted(model, members, visits).all()
+    assert np.mean([accepted(model, members_of(each), probes) for each in groups]) <= 0.003
 
 
 @pytest.mark.parametrize(("photos", "most_rejected"), [(1, 0.095), (3, 0.025)])

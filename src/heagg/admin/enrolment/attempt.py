@@ -108,7 +108,7 @@ class _Attempt:
             for person, known in self.listed.present
             if person.errors or not (known and has_same_files(known, hashes(person), replaces))
         ]
-        albums, now = self.albums.describe(self.draft.model.descriptor, new), int(time.time())
+        albums, now = self.albums.describe(self.draft.model, new), int(time.time())
         changes = [
             change_for(each, known, albums.get(each.label), hashes(each), replaces, self.today, now)
             for each, known in self.listed.present

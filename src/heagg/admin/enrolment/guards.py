@@ -39,11 +39,11 @@ def refuse_misplaced_expiry(name: str, draft: Group, old: Group, changes: Sequen
         )
 
 
-def refuse_lockout(name: str, draft: Group, old: Group, rejection_rate: float) -> None:
+def refuse_lockout(name: str, draft: Group, old: Group, rejection_rate: float | None) -> None:
     """Refuse newcomers who would make a working group reject most of its members."""
-    if rejection_rate <= _RUINOUS or not (old.members and draft.is_set_up_as(old)):
+    if (rejection_rate or 0) <= _RUINOUS or not (old.members and draft.is_set_up_as(old)):
         return
-    if forecast(old.model, old.layout, old.fit_rule()).rejection_rate < _RUINOUS / 2:
+    if (forecast(old.model, old.layout, old.fit_rule()).rejection_rate or 0) < _RUINOUS / 2:
         raise InputError(
             f"with these members, {name!r} would reject {rejection_rate:.0%} of members' photos",
             "for one person's photos give their folder's parent; for a poor camera raise --far",

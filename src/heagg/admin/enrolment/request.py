@@ -46,7 +46,7 @@ class Enrolment:
     members: int
     codes: int
     far: float
-    rejection_rate: float
+    rejection_rate: float | None
     advice: str | None
     skipped: list[str]
     warnings: list[str]

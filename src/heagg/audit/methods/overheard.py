@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from heagg.codes.network import Floats, unit
+from heagg.codes.projection import PROJECTION
 from heagg.faces import DescriptorSet
 from heagg.federated.averaging import Trainer
 from heagg.federated.founding import found
@@ -15,7 +16,7 @@ from heagg.federated.simulation import LocalLink, simulate
 from heagg.federated.task import Seat, Vector
 from heagg.federated.tasks.aggnet import AggNet
 from heagg.federated.tasks.cut import activations
-from heagg.federated.tasks.heads import MEMBERS_PER_CODE, PROJECTION
+from heagg.federated.tasks.heads import MEMBERS_PER_CODE
 from heagg.federated.tasks.people import SitePeople, labelled
 from heagg.federated.tasks.splitnn import SplitNN
 from heagg.he.sums.format import PRIME, unpack_share

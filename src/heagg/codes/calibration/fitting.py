@@ -1,16 +1,13 @@
 """Fitting a model's calibration to labelled faces: for any site, or for one."""
 
-import math
 from collections.abc import Sequence
+from statistics import NormalDist
 
 import numpy as np
 from msgspec.structs import replace
 
-from heagg.codes.blur import blurred, secret_generator
-from heagg.codes.calibration.likeness import estimate_likeness
-from heagg.codes.calibration.record import MAX_MEMBERS_PER_CODE, Calibration, Likeness, Response
-from heagg.codes.calibration.response import Rehearsal
-from heagg.codes.calibration.visits import Visits
+from heagg.codes.calibration.forecast import Visits
+from heagg.codes.calibration.record import MAX_MEMBERS_PER_CODE, Calibration, Response, Tail
 from heagg.codes.members import Member
 from heagg.codes.model import Model
 from heagg.codes.network import Floats, unit
@@ -22,70 +19,67 @@ from heagg.faces import DescriptorSet
 FEWEST_AT_A_SITE = 20
 
 _FILLS = (1, 2, 3, 4, 6, 8, 12, 16, 32, MAX_MEMBERS_PER_CODE)
-# How much worse than the calibration's own people a site is taken to be, until it shows otherwise.
-_UNKNOWN_SITE_SHIFT, _UNKNOWN_SITE_STRETCH = 0.18, 1.07
 _MOST_PEOPLE, _FEWEST_FACES = 3072, 4 * MAX_MEMBERS_PER_CODE
+_LOOK_ALIKES, _FARTHEST_PULL = 768, 0.9
+_TAIL_START, _TAIL_SCORES = 0.01, 50  # a tail is fitted out to where this many scores are left
 
 # Stands in until `calibrate` has run, and accepts nobody.
-PLACEHOLDER = Calibration(
-    [], 1, Likeness(0, 1), [Response(MAX_MEMBERS_PER_CODE, 1e9, 0, 0, 0, 1, [[0]])]
-)
+PLACEHOLDER = Calibration([], Tail(0, 1, 1), [Response(MAX_MEMBERS_PER_CODE, 1e9, 0, 0, 1, [[0]])])
 
 
 def calibrate(model: Model, people: DescriptorSet) -> Model:
-    """Measure how a new network responds, and prepare it for sites unlike `people`."""
+    """Measure a new network's impostor tail, and how its inner products follow cosines."""
     rng = np.random.default_rng(0)
-    members = _members(model, people, 2, rng)
+    members = members_of(model, people, 2)
     faces = np.array([member.descriptors[0] for member in members])
-    total = faces.sum(axis=0)
-    if model.network.group_offset:  # then it is only a landmark, and can afford to hide each face
-        total = blurred(total, secret_generator(faces))
-    centre = (total / len(faces)).tolist()
-    model = model.recalibrated(replace(model.calibration, centre=centre))
-
+    if not model.network.group_offset:
+        model = model.recalibrated(replace(model.calibration, centre=faces.mean(axis=0).tolist()))
     faces = _topped_up(faces, rng)
-    usual = measure_likeness(model, faces)
-    rehearsal, visits = Rehearsal(model, faces, Offset(), usual), Visits(model, members, Offset())
-    responses = [
-        replace(rehearsal.fit(fill, rng), member_scores=visits.quantiles(fill)) for fill in _FILLS
-    ]
-    prior = worsened(usual, _UNKNOWN_SITE_SHIFT, _UNKNOWN_SITE_STRETCH)
-    return model.recalibrated(Calibration(centre, usual.deviation, prior, responses))
+    tail, visits = fit_tail(impostor_cosines(model, faces)), Visits(model, members, Offset())
+    responses = [_response(model, faces, fill, tail, rng) for fill in _FILLS]
+    calibration = replace(model.calibration, tail=tail, responses=visits.added_to(responses))
+    return model.recalibrated(calibration)
 
 
 def calibrate_for_site(model: Model, people: DescriptorSet) -> Model:
-    """Expect strangers and members like `people`, leaving out their test part if they have one."""
-    fitted = people.without_test_part()
-    members = _members(model, fitted, FEWEST_AT_A_SITE, np.random.default_rng(0))
-    faces = np.array([member.descriptors[0] for member in members])
-    usual, doubt = measure_likeness(model, faces), 2 / len(faces)  # two standard errors
-    prior = worsened(usual, doubt * math.sqrt(2) * usual.deviation, 1 + doubt)
-    # With this prior, no face of the site needs to be told from the first calibration's.
-    centre = [] if model.network.group_offset else model.calibration.centre
-    model = model.recalibrated(replace(model.calibration, centre=centre, prior=prior))
+    """Expect strangers and members like `people`, leaving out their test part if they have one.
 
-    # Everyone is tried as one group, in case the site's tail is heavier than its moments show.
-    singles = [Member(member.name, member.descriptors[:1]) for member in members]
-    offset = fit_offset(model, singles)
-    rehearsal = Rehearsal(model, faces, offset, estimate_likeness(model, singles, offset))
-    visits = Visits(model, members, offset)
-    responses = [
-        replace(rehearsal.raised(response), member_scores=visits.quantiles(response.fill))
-        for response in model.calibration.responses
-    ]
-    return model.recalibrated(replace(model.calibration, responses=responses))
+    Thresholds only rise, since anyone may come to a door.
+    """
+    members, old = (
+        members_of(model, people.without_test_part(), FEWEST_AT_A_SITE),
+        model.calibration,
+    )
+    cosines = impostor_cosines(model, np.array([member.descriptors[0] for member in members]))
+    stretch = max(1.0, float(cosines.std()) / old.tail.deviation)
+    visits = Visits(model, members, fit_offset(model, members))
+    new = replace(old.widened(stretch), responses=visits.added_to(old.responses))
+    return model.recalibrated(replace(new, site_shift=float(cosines.mean())))
 
 
-def _members(
-    model: Model, people: DescriptorSet, fewest: int, rng: np.random.Generator
-) -> Sequence[Member]:
+def impostor_cosines(model: Model, faces: Floats) -> Floats:
+    positions = model.positions(faces)
+    return np.asarray((positions @ positions.T)[np.tri(len(faces), k=-1, dtype=bool)])
+
+
+def fit_tail(cosines: Floats) -> Tail:
+    """Fit a line to the upper quantiles against the normal distribution's, never a flatter one."""
+    deviation = float(cosines.std())
+    chances = np.geomspace(_TAIL_START, min(_TAIL_START / 2, _TAIL_SCORES / len(cosines)), 8)
+    z = np.array([-NormalDist().inv_cdf(chance) for chance in chances])
+    quantiles = np.quantile(cosines, 1 - chances)
+    scale = max(deviation, float(np.polyfit(z, quantiles, 1)[0]))
+    return Tail(float((quantiles - scale * z).mean()), scale, deviation)
+
+
+def members_of(model: Model, people: DescriptorSet, fewest: int) -> Sequence[Member]:
     """The people and their photos in random order."""
     if people.descriptor_sha256 != model.descriptor.sha256:
         raise InputError(
             "these descriptors come from another network than the model's",
             "make them again with `heagg embed --model`",
         )
-    rows: dict[str, list[int]] = {}
+    rng, rows = np.random.default_rng(0), dict[str, list[int]]()
     for row in rng.permutation(len(people)):
         rows.setdefault(people.person[row], []).append(row)
     if (returning := sum(len(photos) > 1 for photos in rows.values())) < fewest:
@@ -93,21 +87,36 @@ def _members(
             f"calibration needs {fewest} people with two photos or more, and found {returning}",
             "give each person a subfolder of photos, taken on different days",
         )
-    names = rng.permutation(sorted(rows)).tolist()
     # If there are too many, those who come back are the ones to keep.
-    kept = set(sorted(names, key=lambda name: len(rows[name]) == 1)[:_MOST_PEOPLE])
-    return [Member(name, people.descriptors[rows[name]]) for name in names if name in kept]
+    names = sorted(rng.permutation(sorted(rows)).tolist(), key=lambda name: len(rows[name]) == 1)
+    return [Member(name, people.descriptors[rows[name]]) for name in names[:_MOST_PEOPLE]]
 
 
-def measure_likeness(model: Model, faces: Floats) -> Likeness:
-    positions = model.positions(faces)
-    cosines = (positions @ positions.T)[~np.eye(len(faces), dtype=bool)]
-    # Vectors with nothing in common vary this much, whatever a small sample suggests.
-    return Likeness(float(cosines.mean()), max(float(cosines.std()), positions.shape[1] ** -0.5))
+def _response(
+    model: Model, faces: Floats, fill: int, tail: Tail, rng: np.random.Generator
+) -> Response:
+    """Regress on look-alikes made for the purpose, and take the noise from real strangers' tail."""
+    strangers, members = np.array_split(faces, 2)
+    members = members[: len(members) // fill * fill]
+    codes = model.codes(members.reshape(-1, fill, faces.shape[1]))
+    scores = model.queries(strangers).astype(np.float32) @ codes.T.astype(np.float32)
 
+    # Real strangers hardly ever come near a member, so pull some of them towards one.
+    target = rng.integers(len(members), size=_LOOK_ALIKES)
+    pull = (members[target] - faces.mean(axis=0)) * rng.uniform(0, _FARTHEST_PULL, (len(target), 1))
+    alike = unit(rng.choice(strangers, len(target)) + pull)
+    cosines = (model.positions(alike) * model.positions(members[target])).sum(axis=1)
+    products = (model.queries(alike) * codes[target // fill]).sum(axis=1, dtype=int)
+    quadratic, linear, constant = np.polyfit(cosines, products, 2).tolist()
+    noise = float(np.std(products - np.polyval([quadratic, linear, constant], cosines)))
+    response = Response(fill, constant, linear, quadratic, max(1.0, noise), [])
 
-def worsened(usual: Likeness, shift: float, stretch: float) -> Likeness:
-    return Likeness(min(1.0, max(0.0, usual.mean) + shift), usual.deviation * stretch)
+    chance = min(_TAIL_START, _TAIL_SCORES / scores.size)
+    z = -NormalDist().inv_cdf(chance / fill)
+    unexplained = (np.quantile(scores, 1 - chance) - constant) ** 2 - response.signal(
+        tail.at(z)
+    ) ** 2
+    return replace(response, noise=max(response.noise / 2, float(max(0, unexplained) ** 0.5 / z)))
 
 
 def _topped_up(faces: Floats, rng: np.random.Generator) -> Floats:

@@ -1,105 +1,106 @@
-"""From a group's false-accept rate to its codes' thresholds."""
+"""From a group's false-accept rate to its codes' thresholds.
+
+A member's threshold is the impostor tail at their share of the rate, moved up by as much as
+strangers may resemble them for reasons other than identity.
+"""
 
 import math
-from functools import cache
+from collections.abc import Sequence
+from statistics import NormalDist
 
 import numpy as np
-from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from heagg.codes.badges import badge_cutoffs
-from heagg.codes.calibration.aliases import distinct_fills, find_aliases
-from heagg.codes.calibration.cliques import measure_cliques
-from heagg.codes.calibration.crowding import measure_crowding
-from heagg.codes.calibration.likeness import estimate_likeness
-from heagg.codes.calibration.record import Likeness, Response
-from heagg.codes.calibration.tail import moments, threshold
+from heagg.codes.calibration.cohort import HIDDEN_SHIFT
+from heagg.codes.calibration.peers import peer_shifts
 from heagg.codes.encoding import encode
-from heagg.codes.members import Layout, spaced
+from heagg.codes.members import Layout, Member, spaced, totals
 from heagg.codes.model import MAX_QUERY_NORM, Model
-from heagg.codes.rule import Rule
+from heagg.codes.network import unit
+from heagg.codes.offset import Offset
+from heagg.codes.rule import CLOSED, Rule
 from heagg.errors import InputError
 
-_CROWDING_STEP = 1.04  # crowding is rounded up to a power of this, so that codes share the work
-_IN_DOUBT = 1.3  # as for a clique from a camera that raises cosines by 0.3
+_HIDDEN_MEMBERS = 3  # so few can share a source without their own cosines showing it
 _REHEARSED_CODES = 64
-_CHECKED_CHANCE, _FAR_TAIL_GROWTH = 4e-5, 0.35
+_USUAL_RISK = 0.15  # cutoffs are convex in a query's risk, and their line is exact here
 
 
 def fit_rule(model: Model, layout: Layout, far: float) -> Rule:
     """The rule under which the whole group accepts a stranger with probability `far` at most."""
     if not 0 < far < 1:
         raise InputError(f"a false-accept rate lies between 0 and 1, and {far} does not")
-    calibration, members = model.calibration, layout.members
-    if members and members[0].details.badge:
-        sizes = [len(code) for code in layout.codes]
-        cutoffs = badge_cutoffs(model.descriptor.same_person, sizes, model.bits, far)
-        return Rule(model.bits, math.isqrt(model.bits), np.ceil(cutoffs).astype(np.int16))
-    first, doubtful = find_aliases(model, members)
-    likeness = estimate_likeness(model, members, layout.offset, first)
-
-    @cache
-    def threshold_of(fill: int, to_member: float, to_sum: float) -> float:
-        crowded = (_crowded(r, to_member, max(to_member, to_sum)) for r in calibration.around(fill))
-        return max(threshold(r, likeness, _cautious(far / len(layout.codes))) for r in crowded)
-
-    guarded = np.logical_or.reduceat(doubtful, layout.starts)
-    cliques = np.maximum(measure_cliques(model, layout, first), _IN_DOUBT**guarded)[:, None]
-    crowding = np.maximum(measure_crowding(model, layout, likeness, first), cliques)
-    crowding = _CROWDING_STEP ** np.ceil(np.log(crowding) / math.log(_CROWDING_STEP))
-    fills = distinct_fills(model, layout, first)
-    thresholds = np.array(list(map(threshold_of, fills, *crowding.T.tolist(), strict=True)))
-    if not model.network.group_offset and len(layout.codes) > 1:
-        thresholds = _rehearsed(model, layout, likeness, first, thresholds)
-    scale = min(max(1, round(calibration.responses[0].noise)), MAX_QUERY_NORM)
-    # A threshold of at least 1 turns away the all-zero reply of a broken server, too.
-    return Rule(model.bits, scale, np.ceil(thresholds).clip(1, MAX_QUERY_NORM + 1).astype(np.int16))
+    members, fills = layout.members, np.array([len(code) for code in layout.codes])
+    scale = min(max(1, round(model.calibration.responses[0].noise)), MAX_QUERY_NORM)
+    if not members:
+        return Rule(model.bits, scale, np.empty(0, np.int16), 0.0)
+    # A badge names the one member with whom a face is compared, and its code has no offset.
+    has_badges = members[0].details.badge
+    comparisons, offset = (1, Offset()) if has_badges else (len(members), layout.offset)
+    cosines, shared = member_thresholds(model, members, far, comparisons, offset)
+    cosines = np.add.outer([0, _USUAL_RISK], np.maximum.reduceat(cosines, layout.starts))
+    if has_badges:
+        usual, risky = (badge_cutoffs(row, fills, model.bits, far) for row in cosines)
+    else:
+        usual, risky = _cutoffs(model, cosines, fills, shared, _z(far / comparisons))
+    if not (has_badges or model.network.group_offset) and len(fills) > 1:
+        usual, risky = np.add([usual, risky], (_rehearsed(model, layout, far) - usual).clip(0))
+    growth = float(np.float32(max(0, (risky / usual - 1).max()) / _USUAL_RISK))
+    return Rule(model.bits, scale, np.ceil(usual).clip(1, CLOSED).astype(np.int16), growth)
 
 
-def _cautious(chance: float) -> float:
-    """Aim lower where no calibration can check, as relatives make the far tail heavy."""
-    return float(chance * min(1, chance / _CHECKED_CHANCE) ** _FAR_TAIL_GROWTH)
+def member_thresholds(
+    model: Model, members: Sequence[Member], far: float, comparisons: int, offset: Offset
+) -> tuple[NDArray[np.float64], float]:
+    """Each member's cosine threshold, if `comparisons` share `far`; and the members' mean cosine.
+
+    The threshold must serve both against strangers like the other members, and against strangers
+    from the source that is worst for this member.
+    """
+    tail = model.calibration.tail
+    shared, shifts = peer_shifts(model, members, offset)
+    in_group = tail.at(_z(far / comparisons)) + shared + shifts
+    alone = tail.at(_z(far / min(comparisons, _HIDDEN_MEMBERS)))
+    return np.maximum(in_group, alone + _own_shifts(model, members, offset)), shared
 
 
-def _crowded(response: Response, to_member: float, to_sum: float) -> Response:
-    """The response to strangers whose cosines are larger by these factors."""
-    return replace(
-        response,
-        linear=response.linear * to_sum,
-        along=response.along * to_sum**2,
-        across=response.across * to_member**2,
-    )
+def _own_shifts(model: Model, members: Sequence[Member], offset: Offset) -> NDArray[np.float64]:
+    """How much strangers from each member's own source may raise their cosines to that member."""
+    sums, counts = totals(members), np.array([len(member.descriptors) for member in members])
+    # Averaging photos removes what varies between them, and so leaves more of their source.
+    concentration = counts / np.linalg.norm(sums, axis=1).clip(min=counts / 2)
+    unknown = max(HIDDEN_SHIFT, model.calibration.site_shift * (1 - offset.strength))
+    known = model.cohort.shifts(unit(offset.remove(model.positions(sums))))
+    risks = model.cohort.risks(np.concatenate([member.descriptors for member in members]))
+    of_photos = np.add.reduceat(risks, counts.cumsum() - counts) / counts
+    return np.asarray(np.maximum(unknown * concentration.round(3), known) + of_photos)
 
 
-def _rehearsed(
-    model: Model,
-    layout: Layout,
-    likeness: Likeness,
-    first: NDArray[np.intp],
-    thresholds: NDArray[np.float64],
+def _cutoffs(
+    model: Model, cosines: NDArray[np.float64], fills: NDArray[np.intp], shared: float, z: float
 ) -> NDArray[np.float64]:
-    """Score members against codes that they are not in, and follow if those scores run high.
+    """From cosines to inner products. What all members share counts for each one in a code."""
+    cutoffs = np.ones_like(cosines)  # at least 1, to turn away a broken server's zeros
+    for fill in np.unique(fills).tolist():
+        for response in model.calibration.around(fill):
+            found = response.cutoff(cosines, z) + (fill - 1) * response.signal(shared)
+            np.maximum(cutoffs, found, out=cutoffs, where=fills == fill)
+    return cutoffs
 
-    Without `group_offset`, likeness is measured between descriptors, and the head may well
-    amplify something that those cosines hardly show.
+
+def _rehearsed(model: Model, layout: Layout, far: float) -> float:
+    """The cutoff that members' scores against other codes call for.
+
+    A head without `group_offset` may amplify something that cosines hardly show.
     """
     indices = spaced(range(len(layout.codes)), _REHEARSED_CODES)
-    visitors = [member for i in indices for member in layout.codes[i][:4]]
-    queries = model.queries(np.array([member.descriptors[-1] for member in visitors]))
-    scores = queries.astype(np.float32) @ encode(model, layout, indices).T.astype(np.float32)
+    visitors = [(n, each) for n, index in enumerate(indices) for each in layout.codes[index][:4]]
+    queries = model.queries(np.array([member.descriptors[-1] for _, member in visitors]))
+    scores = queries @ encode(model, layout, indices).T.astype(np.float32)
+    scores = scores[np.array([n for n, _ in visitors])[:, None] != np.arange(len(indices))]
+    return float(scores.mean() + scores.std() * _z(far / len(layout.codes)))
 
-    fills = np.array([len(code) for code in layout.codes])
-    mean, deviation = np.empty((2, len(fills)))
-    for fill in np.unique(fills):
-        expected = moments(model.calibration.around(fill)[-1], likeness)
-        mean[fills == fill], deviation[fills == fill] = expected.mean, expected.stdev
-    people = np.split(first, layout.starts[1:])
-    visiting = np.concatenate([people[i][:4] for i in indices])
-    is_stranger = np.stack([~np.isin(visiting, people[i]) for i in indices], axis=1)
-    if not is_stranger.any():
-        return thresholds
-    surprise = ((scores - mean[indices]) / deviation[indices])[is_stranger]
-    # The tail of a sum of squares grows faster than its deviation does.
-    shift, stretch = max(0.0, surprise.mean()), max(1.0, surprise.std()) ** 1.5
-    raised: NDArray[np.float64] = mean + shift * deviation + stretch * (thresholds - mean)
-    return np.maximum(thresholds, raised)
+
+def _z(chance: float) -> float:
+    return max(0.0, -NormalDist().inv_cdf(max(chance, math.ulp(0))))

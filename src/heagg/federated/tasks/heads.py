@@ -2,14 +2,15 @@
 
 from typing import Literal
 
+import numpy as np
 import onnx
 import torch
-from msgspec.structs import replace
 from torch import nn
 
 from heagg.codes import Model
-from heagg.codes.calibration.fitting import measure_likeness, worsened
+from heagg.codes.calibration.fitting import impostor_cosines
 from heagg.codes.network import Floats
+from heagg.codes.projection import PROJECTION, with_projection
 from heagg.federated.tasks.people import generated
 from heagg.training.export import export_model
 from heagg.training.heads.lift import QuadraticLift
@@ -18,9 +19,8 @@ from heagg.training.paper import paper_head
 HeadName = Literal["shipped", "lift", "netvlad", "sum", "gem"]
 
 MEMBERS_PER_CODE = 4
-PROJECTION = "head.projection"  # its name in an exported graph, and in a federation's start
 _CALIBRATING_PEOPLE, _CLUSTERED_PEOPLE = 2000, 2000
-# Real strangers have a heavier tail than generated ones: the default head's thresholds are up to
+# Real strangers have a heavier tail than generated ones: the default head's tail is up to
 # this much higher when real faces calibrate it.
 _REAL_TAIL = 1.09
 # Training removes the offset by which thresholds know an unfamiliar population, but not its tail.
@@ -58,28 +58,12 @@ def exported(head: nn.Module, name: HeadName) -> Model:
 
 
 def _warier(model: Model, factor: float) -> Model:
-    spreading = ("linear", "along", "across", "noise")
-    responses = [
-        replace(response, **{name: factor * getattr(response, name) for name in spreading})
-        for response in model.calibration.responses
-    ]
-    return model.recalibrated(replace(model.calibration, responses=responses))
+    return model.recalibrated(model.calibration.widened(factor))
 
 
 def _with_projection(shipped: Model, projection: Floats) -> Model:
     """Its responses still hold, since they follow from cosines; but strangers may be closer."""
-    graphs = {}
-    for part in ("lift", "query"):
-        graph = onnx.load_from_string(getattr(shipped.network, part))
-        (stored,) = (each for each in graph.graph.initializer if each.name == PROJECTION)
-        stored.CopyFrom(onnx.numpy_helper.from_array(projection, PROJECTION))
-        graphs[part] = graph.SerializeToString()
-    calibration = shipped.calibration
-    model = Model.assemble(replace(shipped.network, **graphs), calibration)
+    model = Model.assemble(with_projection(shipped.network, projection), shipped.calibration)
     faces = generated(_CALIBRATING_PEOPLE, 1).descriptors
-    before, after = measure_likeness(shipped, faces), measure_likeness(model, faces)
-    shift, stretch = max(0, after.mean - before.mean), max(1, after.deviation / before.deviation)
-    prior = worsened(calibration.prior, shift, stretch)
-    return model.recalibrated(
-        replace(calibration, ordinary=stretch * calibration.ordinary, prior=prior)
-    )
+    before, after = (np.quantile(impostor_cosines(each, faces), 0.999) for each in (shipped, model))
+    return _warier(model, max(1.0, float(after / before)))

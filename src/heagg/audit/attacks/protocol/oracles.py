@@ -77,9 +77,9 @@ def _worn(door: Door, query: NDArray[np.int8], rng: np.random.Generator) -> NDAr
 class _Counting(Door):
     queries = 0
 
-    def opens(self, query: NDArray[np.int8]) -> bool:
+    def opens(self, query: NDArray[np.int8], risk: float = 0.0) -> bool:
         self.queries += 1
-        return super().opens(query)
+        return super().opens(query, risk)
 
 
 def _random_queries(lab: Lab) -> Iterator[NDArray[np.int8]]:

@@ -1,6 +1,7 @@
 """Searching for one face that opens many groups."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import logsumexp
@@ -39,9 +40,10 @@ class MasterFaces(Attack):
         cohort = lab.cohort
         for size in (lab.members, min(_LARGE_GROUP, len(cohort.training), len(cohort.strangers))):
             faces = _search(lab, _doors(lab, cohort.training, size))
-            queries = lab.model.queries(np.array(list(faces.values())))
+            probes = lab.model.probes(np.array(list(faces.values())))
             doors = _doors(lab, cohort.strangers, size)
-            opened = np.sum([[*map(door.opens, queries)] for door in doors], axis=0)
+            passed = [probes.query @ door.codes.T >= door.rule.cutoffs(probes) for door in doors]
+            opened = np.sum([each.any(axis=1) for each in passed], axis=0)
             for name, times in zip(faces, opened, strict=True):
                 yield Finding(
                     f"Groups of {size} opened by {name}",
@@ -62,12 +64,13 @@ def _doors(lab: Lab, pool: People, size: int) -> list[Door]:
 
 def _search(lab: Lab, doors: list[Door]) -> dict[str, Floats]:
     codes = np.concatenate([door.codes for door in doors])
-    thresholds = np.concatenate([door.rule.thresholds for door in doors])
+    rule = replace(doors[0].rule, thresholds=np.concatenate([d.rule.thresholds for d in doors]))
 
     def ranked(faces: Floats) -> Floats:
-        margins = lab.model.queries(faces).astype(np.float32) @ codes.T - thresholds
+        probes = lab.model.probes(faces)
+        margins = probes.query.astype(np.float32) @ codes.T - rule.cutoffs(probes)
         # Acceptances are too rare to count. The cap keeps one lucky code from winning.
-        promise = logsumexp(np.minimum(margins / (3 * doors[0].rule.scale), -1), axis=1)
+        promise = logsumexp(np.minimum(margins / (3 * rule.scale), -1), axis=1)
         best_first: Floats = faces[np.argsort(-promise)]
         return best_first
 
