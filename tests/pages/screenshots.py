@@ -57,10 +57,11 @@ def console(browser, out, size, viewport, folder):
     np.save(folder / "Mary Somerville.npy", faces[-1, 0])
     drawing().save(folder / "visitor.jpg")
     with served(console_page(admin)) as site, browser.tab(site.link, viewport=viewport) as tab:
+        tab.click("#start-camera")
+        expect(tab.locator("#sitting")).to_be_visible()
         drop(tab, folder / "Mary Somerville.npy", folder / "visitor.jpg")
         tab.click("#enrol-files")
         expect(tab.locator("#actions button")).to_be_visible()
-        tab.click("#start-camera")
         tab.wait_for_timeout(1000)
         tab.screenshot(path=out / f"{size}-console.png", full_page=True)
         tab.click("#actions button")

@@ -379,7 +379,7 @@ def test_a_server_that_stops_after_its_commit(browser, enter, tmp_path, people):
 
 def test_the_camera_enrols_with_a_badge_where_the_group_takes_them(tab, browser, people, ada):
     Admin.open().enroll("lab", {"Bob": people[0, 0]}, badges={"Bob": "1"}, descriptors="sface")
-    browser.point_at(scene(ada))
+    browser.point_at(ada)
     tab.reload()
     tab.click("#start-camera")
     tab.fill("#name", "Ada")
