@@ -1,6 +1,8 @@
 """Exact products of one integer matrix with many vectors."""
 
+import ctypes
 import itertools
+import sys
 from typing import Any
 
 import numpy as np
@@ -9,7 +11,7 @@ from numpy.typing import NDArray
 _SMALLEST_PACKED = 2**18  # entries; below this, a call into ONNX Runtime costs more than it saves
 # Packing costs twenty products, which one query would never win back. Matrices take turns, so
 # that no query waits for all of a large group's.
-_PLAIN_USES = itertools.cycle(range(2, 10))
+TURNS = itertools.cycle(range(2, 10))
 _WIDE_BYTES = 6
 _PLACES = 256 ** np.arange(_WIDE_BYTES)
 _GRAPH = """<ir_version: 10, opset_import: ["" : 18]>
@@ -22,12 +24,12 @@ class Matrix:
     """Up to 32,768 columns of 8 or 16 bits.
 
     One that is large and in steady use moves into ONNX Runtime, whose products of bytes are three
-    times as fast as NumPy's.
+    times as fast as NumPy's. It moves after `turn` uses.
     """
 
-    def __init__(self, rows: NDArray[np.int8] | NDArray[np.int16]) -> None:
+    def __init__(self, rows: NDArray[np.int8] | NDArray[np.int16], turn: int | None = None) -> None:
         self._held: NDArray[Any] | _Packed = rows
-        self._uses_left = itertools.count(next(_PLAIN_USES), -1)
+        self._uses_left = itertools.count(turn or next(TURNS), -1)
 
     def times(self, vector: NDArray[np.int8] | NDArray[np.int64]) -> NDArray[np.int64]:
         """Each row's inner product with the vector.
@@ -39,6 +41,8 @@ class Matrix:
             return held.times(vector)
         if next(self._uses_left) == 0 and held.size >= _SMALLEST_PACKED:
             self._held = _Packed(held)
+            if sys.platform == "linux":  # or glibc keeps the gaps, and a large group takes double
+                ctypes.CDLL(None).malloc_trim(0)
         widened = vector.astype(np.int32) if vector.itemsize == 1 else vector
         products: NDArray[np.int64] = np.einsum("ij,j->i", held, widened).astype(np.int64)
         return products

@@ -15,7 +15,7 @@ from heagg.he.linear.wire import (
     pack_reply,
     unpack_query,
 )
-from heagg.he.matrix import Matrix
+from heagg.he.matrix import TURNS, Matrix
 
 FLOOD_BITS = 14  # a quarter of the step between two results
 
@@ -25,7 +25,8 @@ class PaddedRows:
 
     def __init__(self, rows: NDArray[np.int16], padding: NDArray[np.int8]) -> None:
         self.length, self.nbytes = rows.shape[1], rows.nbytes + padding.nbytes
-        self._rows, self._padding = Matrix(rows), Matrix(padding)
+        turn = next(TURNS)  # the two are views of one blob, which is freed once both have moved
+        self._rows, self._padding = Matrix(rows, turn), Matrix(padding, turn)
 
     def shares(self, query: NDArray[np.int64]) -> Shares:
         products = self._padding.times(query[:DEGREE]) + self._rows.times(query[DEGREE:])
