@@ -240,6 +240,16 @@ def test_the_log_of_a_replaced_file_is_not_applied_to_the_new_one(office):
         assert connection.exec_driver_sql("PRAGMA integrity_check").scalar() == "ok"
 
 
+def test_the_files_beside_a_shared_database_shut_out_none_of_its_users(tmp_path):
+    usual = os.umask(0o077)
+    try:
+        Database(tmp_path / "shared.db").close()
+    finally:
+        os.umask(usual)
+    for suffix, mode in {"": 0o600, ".users.lock": 0o666, ".inode": 0o644}.items():
+        assert (tmp_path / f"shared.db{suffix}").stat().st_mode & 0o777 == mode
+
+
 def test_a_deleted_file_is_an_outage(office):
     door = office.door()
     assert door.verify("lab", face(1))

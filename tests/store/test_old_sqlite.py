@@ -15,7 +15,7 @@ def test_there_every_write_and_checkpoint_holds_one_lock(home, monkeypatch, has_
 
     def note(step):
         try:
-            with FileLock(home / "heagg.db.lock", timeout=0):
+            with FileLock(home / "heagg.db.users.lock", timeout=0):
                 held.setdefault(step, set()).add(False)
         except Timeout:
             held.setdefault(step, set()).add(True)

@@ -19,7 +19,8 @@ class SqliteFile:
         self._named, self._inode = path.absolute(), 0
 
     def locked(self) -> FileLock:
-        return FileLock(self._beside(".lock"), timeout=WAIT_SECONDS, poll_interval=0.001)
+        # It is empty, and every user who shares the database must be able to take it.
+        return FileLock(self._beside(".users.lock"), WAIT_SECONDS, mode=0o666, poll_interval=0.001)
 
     def is_replaced(self) -> bool:
         """Whether the path leads to another file than the one in use, or to none."""
@@ -40,8 +41,10 @@ class SqliteFile:
                 # A process still has the former file open, and its log would corrupt this one.
                 for suffix in "-wal", "-shm":
                     self._beside(suffix).unlink(missing_ok=True)
+            note.unlink(missing_ok=True)  # it may be another user's
             with suppress(OSError):  # a full disk must not stop reading
                 note.write_text(str(inode))
+                note.chmod(0o644)
         yield
         self._hold_log()
         self._inode = inode
