@@ -386,3 +386,8 @@ def test_the_camera_enrols_with_a_badge_where_the_group_takes_them(tab, browser,
     tab.fill("#badge", "0042")
     assert press(tab, "#sitting .primary")[0] == "lab: added Ada."
     assert [bool(Terminal.open().verify("lab", ada, badge=each)) for each in ("42", "1")] == [1, 0]
+
+
+def test_a_photo_that_cannot_identify_anyone_is_named(tab, people):
+    write({"staff/Ada/worn.npy": 5 * people[0, 0] / np.linalg.norm(people[0, 0])})
+    assert enrol(tab, "staff")[1][0].startswith("Ada: staff/Ada/worn.npy shows too little")

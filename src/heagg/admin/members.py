@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import stat
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -152,13 +153,15 @@ def _recognisable(
 def _hash(photo: Source) -> bytes | None:
     if isinstance(photo, bytes):
         return hashlib.sha256(photo).digest()[:_HASH_BYTES]
-    if not (isinstance(photo, str | os.PathLike) and os.path.isfile(photo)):  # noqa: PTH113
-        return None  # opening a pipe would use it up
+    if not isinstance(photo, str | os.PathLike):
+        return None
     try:
-        with open(photo, "rb", buffering=0) as file:  # noqa: PTH123 (a Path costs as much again)
-            size = os.fstat(file.fileno()).st_size
-            return _hash(file.read(size)) if 0 < size <= _MOST_HASHED_BYTES else None
-    except OSError:
+        status = os.stat(photo)  # noqa: PTH116 (a Path costs as much again)
+        if not (stat.S_ISREG(status.st_mode) and 0 < status.st_size <= _MOST_HASHED_BYTES):
+            return None  # opening a pipe would use it up
+        with open(photo, "rb", buffering=0) as file:  # noqa: PTH123
+            return _hash(file.read(status.st_size))
+    except OSError, ValueError:
         return None
 
 

@@ -31,6 +31,12 @@ class HeldFile(bytes):
     name: str
 
 
+class HeldDescriptor(np.ndarray):
+    """A descriptor that errors name as the file that it was made from."""
+
+    name: str
+
+
 @dataclass(frozen=True)
 class Describer:
     """Makes descriptors. It holds no state, so threads and processes can share it.
@@ -141,7 +147,7 @@ def _naming(source: Source) -> Iterator[None]:
 
 
 def source_name(source: Source) -> str:
-    if isinstance(source, HeldFile):
+    if isinstance(source, HeldFile | HeldDescriptor):
         return source.name
     if isinstance(source, str | os.PathLike):
         return str(Path(source))

@@ -17,7 +17,7 @@ from heagg.admin.enrolment import KEPT_OUT, EnrolmentError
 from heagg.admin.removal import StillInError
 from heagg.errors import HeaggError, InputError, PhotoError, UnknownOutcomeError
 from heagg.faces import Describer, Maker, is_descriptor
-from heagg.faces.describer import HeldFile
+from heagg.faces.describer import HeldDescriptor, HeldFile
 from heagg.faces.formats import MAX_BYTES
 from heagg.pages.dropped import Drop, Dropped
 from heagg.pages.site import Call, Page
@@ -175,7 +175,10 @@ def _people(request: _Enrolment, describer: Describer) -> list[Person]:
             if (described := request.photos.get(photo)) is None:
                 person.photos += [photo] if isinstance(photo, bytes) else []  # never a path here
             elif described.descriptor:
-                person.photos.append(np.array(described.descriptor))
+                person.photos.append(
+                    descriptor := np.array(described.descriptor).view(HeldDescriptor)
+                )
+                descriptor.name = photo
             else:
                 person.errors.append(InputError(described.error, described.hint))
     return people

@@ -66,7 +66,7 @@ async function enrolSitter() {
   try {
     await camera.start();
     for (const [index, pose] of POSES.entries()) {
-      photos[index] = await takePhoto(asked.group, `${pose} (${index + 1} of ${POSES.length})`);
+      photos[`photo ${index + 1}`] = await takePhoto(asked.group, `${pose} (${index + 1} of ${POSES.length})`);
     }
   } finally {
     byId("pose").textContent = "";
