@@ -98,6 +98,16 @@ def test_a_session_that_the_server_has_dropped_is_replaced(site):
     assert [time > 0 for (time,) in kept] == [True]
 
 
+def test_a_terminal_renews_its_session_every_hour(small_site):
+    small_site.door("hourly", "lab")
+    routed, offers = Routed(small_site, "hourly"), []
+    routed.open_session = lambda offer: offers.append(offer) or routed.real.open_session(offer)
+    for age, sessions in ((0, 1), (3000, 1), (700, 2)):
+        routed.terminal._comparer._opened -= age
+        assert routed.terminal.verify("lab", face(1))
+        assert len(offers) == sessions
+
+
 def test_threads_share_a_session_while_the_group_changes(small_site):
     small_site.enroll("busy", range(4))
     door = small_site.door("shared", "busy")

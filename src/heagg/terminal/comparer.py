@@ -1,5 +1,6 @@
 """A terminal's dealings with its server in the one-bit ending: from a query to yes or no."""
 
+import time
 from collections.abc import Sequence
 from itertools import islice
 
@@ -17,6 +18,9 @@ from heagg.terminal.failed_checks import missing_outcomes
 from heagg.terminal.group_cache import CachedGroup
 from heagg.terminal.scorer import Scorer, StaleGroupsError
 
+# With its offset, a server's recordings of a session would give away that session's scores.
+SESSION_SECONDS = 3600
+
 type Cutoffs = Sequence[NDArray[np.int64]]  # for each group, one for each code
 
 
@@ -26,12 +30,15 @@ class Comparer:
     def __init__(self, scorer: Scorer) -> None:
         self._scorer = scorer
         self._session: Session | None = None
+        self._opened = 0.0
         self._missing = missing_outcomes(scorer.connection.home)
 
     def session(self) -> Session:
         """Give the open session, after starting one if need be."""
-        if not (session := self._session) or not session.is_open:
+        session, is_recent = self._session, abs(time.time() - self._opened) < SESSION_SECONDS
+        if not (session and session.is_open and is_recent):
             session = self._session = Session(self._scorer.connection.server.open_session)
+            self._opened = time.time()
         return session
 
     def decide(
