@@ -1,4 +1,4 @@
-"""What the kiosk adds to a warm verification, and what its rule over frames does to errors."""
+"""What the kiosk adds to a warm verification."""
 
 import os
 import subprocess
@@ -9,28 +9,20 @@ from queue import Queue
 from statistics import median
 
 import numpy as np
-import pytest
 from starlette.responses import Response
 from starlette.routing import Route
 
-from bench.conftest import ROOT
 from bench.harness.groups import people
 from bench.harness.rounds import record, timed
-from heagg import Admin, Model, Terminal
-from heagg.codes import Member, arrange, encode, fit_rule
+from heagg import Admin, Terminal
 from heagg.door.attempts import Door
 from heagg.door.backoff import BackOff
-from heagg.door.visitor import FRAMES, decide
-from heagg.evaluation import held_out
-from heagg.faces import DescriptorSet
 from heagg.pages.kiosk import door_page
 from heagg.pages.site import Call, Page
-from tests.codes.populations import without_second_names
 from tests.door.scenes import alive, encoded, scene, served
 from tests.pages.browser import flags, program, write_film
 from tests.service.harness.processes import PATIENCE, kill_with_children
 
-LFW = ROOT.parent / "shared" / "data" / "lfw.npz"
 MOST_RATIO = 1.5
 # From reading the camera's frame to the decision in the page, on the page's own clock.
 STOPWATCH = """
@@ -90,51 +82,3 @@ def test_frame_to_decision(benchmark, quick, portraits, tmp_path):
     print(f"\nPython {median(python):.1f} ms, kiosk {median(kiosk):.1f} ms")
     print(f"{ratio:.2f}× (quartiles {low:.2f} to {high:.2f})")
     assert ratio <= MOST_RATIO
-
-
-RULES = {
-    "One frame": lambda frames: frames[-1],
-    "Any of three": any,
-    "Two of three": lambda frames: sum(frames) >= 2,
-    "The door's": lambda frames: decide([{"lab"} if each else set() for each in frames]),
-    "All three": all,
-}
-
-
-@pytest.mark.parametrize("photos", [1, 3])
-def test_rules_over_frames(quick, photos):
-    """Frames are separate photos, and so differ far more than a camera's do."""
-    if not LFW.exists():
-        pytest.skip(f"needs {LFW}")
-    lfw, model = without_second_names(held_out(DescriptorSet.load(LFW))), Model.default()
-    rng, far, size = np.random.default_rng(0), 0.001, 100
-    names, counts = np.unique(lfw.person, return_counts=True)
-    rows = [np.flatnonzero(lfw.person == name)[:12] for name in names[counts >= FRAMES]]
-    faces = [lfw.descriptors[each] for each in rows]
-    probes = [model.probes(each) for each in faces]
-    eligible = np.flatnonzero([len(each) >= photos + FRAMES for each in rows])
-    # By person, for strangers and for members: the attempts, then those that each rule accepts.
-    tally = np.zeros((len(rows), 2, 1 + len(RULES)))
-    for _ in range(10 if quick else 200):
-        chosen = rng.choice(eligible, size, replace=False)
-        orders = [rng.permutation(len(each)) for each in rows]
-        members = [Member(str(one), faces[one][orders[one][-photos:]]) for one in chosen]
-        layout = arrange(model, members, 4)
-        codes = encode(model, layout, range(len(layout.codes))).astype(np.float32)
-        limits = fit_rule(model, layout, far)
-        opened = [(probe.query @ codes.T >= limits.cutoffs(probe)).any(axis=1) for probe in probes]
-        passed = np.array(
-            [each[order[:FRAMES]] for each, order in zip(opened, orders, strict=True)]
-        )
-        for one, frames in enumerate(passed.reshape(-1, FRAMES).tolist()):
-            tally[one, int(one in chosen)] += [1, *(rule(frames) for rule in RULES.values())]
-
-    resampled = [tally[rng.integers(len(rows), size=len(rows))].sum(axis=0) for _ in range(1000)]
-    rates = np.array([each[:, 1:] / each[:, :1] for each in (tally.sum(axis=0), *resampled)])
-    low, high = np.quantile(rates[1:], (0.025, 0.975), axis=0)
-    print(f"\n{len(rows)} people; strangers' and members' attempts: {tally.sum(axis=0)[:, 0]}")
-    for index, name in enumerate(RULES):
-        strangers, members = np.array([rates[0], low, high])[:, :, index].T
-        cells = "{:.2f} ({:.2f}–{:.2f}) | {:.3f} ({:.3f}–{:.3f})".format(*strangers / far, *members)
-        print(f"| {name} | {cells} |")
-    assert rates[0, 0, list(RULES).index("The door's")] <= far

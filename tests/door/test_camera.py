@@ -87,11 +87,12 @@ def test_a_recording_behind_a_url_is_no_camera(tmp_path, enter, monkeypatch):
 @pytest.mark.parametrize("turns", [1, 2, 3])
 def test_a_phone_s_video_is_turned_upright(tmp_path, ada, turns):
     upright = ada.crop((80, 0, 400, 480))
-    path = recording(tmp_path / "phone.mp4", (upright.rotate(90 * turns, expand=True), 0.2))
+    shot = upright.rotate(90 * turns, expand=True), 0.2
+    path = recording(tmp_path / "phone.mp4", shot, take=lambda image: image)
     cos, sin = (round(2**16 * f(turns * math.pi / 2)) for f in (math.cos, math.sin))
     data = path.read_bytes()
     at = data.index(b"tkhd") + 44  # the track's matrix, which says how far to turn it clockwise
     path.write_bytes(data[:at] + struct.pack(">5i", cos, sin, 0, -sin, cos) + data[at + 20 :])
     _, pixels = next(read_frames(path, 5))
     assert pixels.shape == (480, 320, 3)
-    assert np.abs(pixels - np.asarray(upright, float)).mean() < 15
+    assert np.abs(pixels - np.asarray(upright, float)).mean() < 5
