@@ -8,6 +8,7 @@ from heagg.admin import records, removal
 from heagg.admin.backup import back_up
 from heagg.admin.drafts import Options, rearranged
 from heagg.admin.enrolment import Enrolment, Request, enrol
+from heagg.admin.explanation import Explanation, explain
 from heagg.admin.members import People, gather_people
 from heagg.admin.repository import Repository
 from heagg.admin.restore import Restored, restore
@@ -24,7 +25,7 @@ from heagg.errors import (
     NotFoundError,
     no_such_group,
 )
-from heagg.faces import DEFAULT_DESCRIPTOR, Describer, Maker, Progress
+from heagg.faces import DEFAULT_DESCRIPTOR, Describer, Maker, Progress, Source
 from heagg.people import ListFormat, clean_name, clean_names
 from heagg.people.badges import give_badges
 from heagg.people.dates import DateOrder
@@ -160,6 +161,10 @@ class Admin:
     def member(self, name: str) -> records.Holdings:
         """What every group holds on the person with this name or ID."""
         return records.holdings(self._repository, clean_name(name))
+
+    def explain(self, group: str, member: str, photo: Source) -> Explanation:
+        """Say why a photo of a member is rejected, and what would help. Nothing changes."""
+        return explain(self._repository, clean_name(group), clean_name(member), photo)
 
     def schedule(
         self,

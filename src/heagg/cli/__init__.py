@@ -24,6 +24,7 @@ _SECTIONS = {
         "groups": "groups",
         "members": "members",
         "member": "members",
+        "explain": "explain",
         "schedule": "members",
         "remove": "members",
         "delete": "groups",
@@ -49,6 +50,7 @@ _SECTIONS = {
         "log": "server",
     },
     "For other models and cameras": {
+        "fit": "fit",
         "embed": "embed",
         "calibrate": "calibrate",
         "evaluate": "evaluate",
