@@ -75,7 +75,7 @@ def warm_photo(results):
     for case in results.cases("warm_photo"):
 
         def added(name, case=case):
-            return f"{_of(name)(case)} (+{100 * (case.ratio(name, 'plaintext') - 1):.1f} %)"
+            return f"{_of(name)(case)} ({100 * (case.ratio(name, 'plaintext') - 1):+.1f} %)"
 
         rows = [
             [label, added(name), added(f"{name}, key ahead")] for name, label in ENDINGS.items()
