@@ -391,3 +391,23 @@ def test_the_camera_enrols_with_a_badge_where_the_group_takes_them(tab, browser,
 def test_a_photo_that_cannot_identify_anyone_is_named(tab, people):
     write({"staff/Ada/worn.npy": 5 * people[0, 0] / np.linalg.norm(people[0, 0])})
     assert enrol(tab, "staff")[1][0].startswith("Ada: staff/Ada/worn.npy shows too little")
+
+
+def test_a_rejection_is_explained_and_no_advice_names_a_flag(tab, people):
+    write({"a.npy": people[0, 0], "same.npy": people[0, 1], "other.npy": people[1, 0]})
+    write({"mixed.csv": b"name,photo,status\nb,other.npy,On leave"})
+    assert enrol(tab, "mixed.csv", "other.npy")[1][-1] == "Correct it."
+    tab.click("#clear-files")
+    enrol(tab, "a.npy")
+
+    def explain(photo):
+        tab.get_by_label("Explain a").click()
+        tab.set_input_files("#rejected", photo)
+        expect(tab.locator("#notice-title")).to_contain_text(f"{photo} as a.")
+        return tab.inner_text("#notice")
+
+    assert explain("same.npy").startswith("lab accepts")
+    assert "does not look like a" in explain("other.npy")
+    Admin.open().schedule("lab", "a", start="2060-01-01")
+    told = explain("a.npy")
+    assert "outside their dates or hours" in told and "heagg" not in told

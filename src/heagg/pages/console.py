@@ -6,7 +6,8 @@ and a thousand photos take no more memory than a few.
 
 import re
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from copy import replace
 from dataclasses import dataclass
 
@@ -84,16 +85,23 @@ class _Console:
     def call[T](self, kind: type[T], answer: Callable[[T], object]) -> Call:
         def parsed(query: Mapping[str, str], body: bytes) -> object:
             request = parse_json(kind, body, "the request")
-            with self._turn:
+            with self._taking_turn():
                 try:
                     return answer(request)
                 except UnknownOutcomeError as error:
                     return _Outcome(error=str(error), is_unknown=True)
-                except HeaggError as error:
-                    error.hint = _without_flags(error.hint)
-                    raise
 
         return Call(parsed, MAX_BYTES)
+
+    @contextmanager
+    def _taking_turn(self) -> Iterator[None]:
+        """Use the administrator alone, and word its hints for the page."""
+        try:
+            with self._turn:
+                yield
+        except HeaggError as error:
+            error.hint = _without_flags(error.hint)
+            raise
 
     def groups(self, _: object) -> object:
         self._describers.clear()
@@ -137,6 +145,13 @@ class _Console:
         kept_out = [name for name, reason in done.left_out.items() if reason == KEPT_OUT]
         advice, *warnings = map(_without_flags, [done.advice, *done.warnings])
         return _Outcome(replace(done, advice=advice, warnings=warnings), kept_out=kept_out)
+
+    def explain(self, query: Mapping[str, str], contents: bytes) -> object:
+        group, name = query.get("group", ""), query.get("name", "")
+        with self._taking_turn():
+            found = self._admin.explain(group, name, _photo(query, contents))
+        advice = [each.replace("with --replace", "with “Replace” ticked") for each in found.advice]
+        return replace(found, advice=[each for each in advice if not re.search("--|`", each)])
 
     def schedule(self, request: _Schedule) -> _Outcome:
         limits = {"start": request.start, "until": request.until, "hours": request.hours}
@@ -199,6 +214,7 @@ def console_page(admin: Admin, descriptors: Maker | None = None) -> Page:
         "listing": console.call(Drop, lambda drop: Dropped(drop).preview()),
         "describe": Call(console.describe, MAX_BYTES),
         "enrol": console.call(_Enrolment, console.enrol),
+        "explain": Call(console.explain, MAX_BYTES),
         "progress": Call(lambda *_: console.progress),
         "schedule": console.call(_Schedule, console.schedule),
         "remove": console.call(_Removal, console.remove),

@@ -1,6 +1,6 @@
 // The console's entry: choosing a group, and what can be done to one member.
 
-import { byId } from "./api.js";
+import { byId, call } from "./api.js";
 import "./enrolling.js";
 import { change, choose, redraw, refresh, run } from "./group.js";
 import { access, clearNotice, memberActions, notify, notifyRemoval } from "./view.js";
@@ -40,6 +40,22 @@ function reschedule({ name, group }, limits) {
   });
 }
 
+memberActions.Explain = (member) => {
+  const { name, group } = member;
+  byId("rejected").value = "";
+  byId("rejected").onchange = () => {
+    const [photo] = byId("rejected").files;
+    byId("rejection").close();
+    run(`${photo.name} cannot be compared with ${name} in ${group}.`, async () => {
+      notify("", `Comparing ${photo.name} with ${name} in ${group}…`, [], {}, true);
+      const { accepted, summary, advice } = await call("explain", photo, { group, name, file: photo.name });
+      const title = `${group} ${accepted ? "accepts" : "does not accept"} ${photo.name} as ${name}.`;
+      notify(accepted ? "good" : "warning", title, [summary, ...advice]);
+    });
+  };
+  open("rejection", member);
+};
+
 memberActions.Hours = (member) => {
   const form = byId("limits");
   for (const field of ["start", "until", "hours"]) form[field].value = member[field] ?? "";
@@ -62,6 +78,7 @@ memberActions.Remove = (member) => {
 };
 
 for (const button of document.querySelectorAll("dialog .close")) button.onclick = () => button.closest("dialog").close();
+byId("choose-rejected").onclick = () => byId("rejected").click();
 byId("group").onchange = () => choose(byId("group").value);
 byId("new-group").oninput = clearNotice;
 byId("new-group").onchange = refresh; // it may be the name of a group that exists
