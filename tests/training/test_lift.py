@@ -7,7 +7,7 @@ from heagg.codes.population import Population
 from heagg.training.heads.lift import QuadraticLift
 from heagg.training.losses import MissesAtTail
 from heagg.training.presets import choose_settings
-from heagg.training.recipe import train_head
+from heagg.training.recipe.head import train_head
 from heagg.training.sampling import GeneratedGroups
 from heagg.training.tasks import Membership, real_codes
 
@@ -99,11 +99,21 @@ def test_the_tail_loss_is_low_when_no_stranger_scores_above_zero(stranger):
     assert similarity.grad.isfinite().all()
 
 
+def test_the_recipe_damps_what_cameras_change():
+    population = Population(np.full(24, 0.1, np.float32), *[np.eye(24, dtype=np.float32)] * 2)
+    axis = np.float32([1, -1] + [0] * 22) / 2**0.5
+    offsets = np.random.default_rng(0).normal(0, 0.3, (50, 1)).astype(np.float32) * axis
+    head = train_head(population, offsets, choose_settings(steps=1, bits=256))
+    kept = (torch.as_tensor(np.array([axis, np.roll(axis, 2)])) @ head.projection).norm(dim=1)
+    assert kept[0] < 0.5 * kept[1]
+
+
 def test_the_recipe_is_seeded_and_learns_to_ignore_what_varies_within_a_person():
     noisy = np.diag(np.float32([1.5] * 6 + [0.3] * 18))
     population = Population(np.full(24, 0.1, np.float32), np.eye(24, dtype=np.float32), noisy)
+    offsets = np.random.default_rng(0).normal(0, 0.02, (50, 24)).astype(np.float32)
     start, again, trained = (
-        train_head(population, choose_settings(steps=steps, learning_rate=0.02, bits=256))
+        train_head(population, offsets, choose_settings(steps=steps, learning_rate=0.02, bits=256))
         for steps in (1, 1, 25)
     )
     assert torch.equal(start.projection, again.projection)

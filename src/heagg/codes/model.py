@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from heagg.codes.calibration.cohort import Cohort, ShippedCohort
 from heagg.codes.calibration.record import Calibration
+from heagg.codes.calibration.version_1 import upgraded_calibration
 from heagg.codes.network import Floats, Graph, Network, binarise, unit
 from heagg.codes.rule import CLOSED, Probe
-from heagg.codes.version_1 import upgraded_calibration
 from heagg.errors import InputError, ModelError
 from heagg.faces.spec import DescriptorSpec
 

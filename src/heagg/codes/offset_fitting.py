@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from heagg.codes.blur import blurred, secret_generator
 from heagg.codes.calibration.peers import one_name_each
 from heagg.codes.members import Member, spaced, templates
 from heagg.codes.model import Model
 from heagg.codes.network import Floats, unit
 from heagg.codes.offset import Offset
+from heagg.codes.population import blurred, secret_generator
 
 LARGE_GROUP = 64  # from this size on, an offset outlasts joins and leaves
 

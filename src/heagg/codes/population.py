@@ -1,5 +1,6 @@
 """Generated identities: descriptors of people who do not exist."""
 
+import hashlib
 import io
 import math
 from dataclasses import dataclass
@@ -9,11 +10,11 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from heagg.codes.blur import blurred, secret_generator
-from heagg.codes.network import Floats
+from heagg.codes.network import Floats, unit
 
 DEFAULT_PATH = Path(__file__).with_name("population.npz")
 
+_BLUR = 8.0  # where one face has length 1, so that what is left has a cosine of 1/8 to it
 _QUALITY_SPREAD = 0.3  # gives the lower tail of the cosines between two real photos of a person
 
 
@@ -73,6 +74,17 @@ class Population:
 def generate_people(count: int, photos: int, rng: np.random.Generator) -> Floats:
     """`[count, photos, 128]` descriptors that the default model treats much like real ones."""
     return Population.default().generate(count, photos, rng)
+
+
+def secret_generator(faces: Floats) -> np.random.Generator:
+    """Seed a generator from the faces, so that only their holder can repeat its noise."""
+    return np.random.default_rng(int.from_bytes(hashlib.sha256(faces.tobytes()).digest()))
+
+
+def blurred(total: Floats, rng: np.random.Generator) -> Floats:
+    """A sum of unit vectors, with noise that stops one of them from being subtracted out."""
+    noisy: Floats = total + _BLUR * unit(rng.standard_normal(total.shape))
+    return noisy
 
 
 def _root(covariance: NDArray[np.floating]) -> Floats:

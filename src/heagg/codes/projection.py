@@ -21,7 +21,7 @@ PROJECTION = "head.projection"  # its name in the graphs
 FEWEST_PEOPLE = 100
 
 _WIDTH, _MOST_PEOPLE, _FEWEST_RETURNING, _FOLDS = 127, 4000, 20, 4
-_SHRINKAGE, _DAMPING, _WHITENING = 1.0, 0.25, 0.5
+_SHRINKAGE, _DAMPING, _WHITENING = 2.0, 0.25, 0.5
 _HEAVIER_TAIL = 1.08  # than normal, as SFace's is where a few hundred people cannot show it
 _SAME_PERSON = 4.0  # deviations above the mean impostor cosine
 

@@ -1,0 +1,1 @@
+"""How the shipped model, population and cohort are made."""
