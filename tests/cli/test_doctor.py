@@ -72,3 +72,13 @@ def test_a_damaged_store(groups, home):
         file.unlink()
     (home / "heagg.db").write_bytes(b"not a database" * 100)
     assert list(doctor()[1]) == ["store"]
+
+
+def test_a_member_whose_stored_photo_would_now_be_refused_is_named(people, monkeypatch):
+    with monkeypatch.context() as earlier:
+        earlier.setattr("heagg.codes.calibration.cohort.LEAST_LENGTH", 2)
+        faces = {"ada": 12 * people[0, 0], "bob": 6 * people[1, 0]}
+        Admin.open().enroll("lab", faces, descriptors="sface")
+    result = CliRunner().invoke(main, ["doctor"])
+    assert result.exit_code == 0
+    assert "note    accuracy of lab: these members need a new photo: bob\n" in result.stdout

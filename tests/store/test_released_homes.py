@@ -8,6 +8,7 @@ import pytest
 
 from heagg import Admin, Terminal
 from heagg.client.home import load_key_file
+from heagg.diagnostics.doctor import check_up
 from heagg.protocol.keyfiles import TerminalFile
 from heagg.protocol.terminal import OpenGroup, open_header
 from heagg.service import Service
@@ -51,3 +52,16 @@ def test_its_terminal_is_admitted_and_opens_its_group(expected, home):
     server = Service(Database(home / "heagg.db")).authenticate(door.token)
     header = open_header(door.admin_public, "lab", server.header("lab"))
     assert OpenGroup(door.key, header).header.members == len(expected["members"])
+
+
+@pytest.mark.parametrize("expected", ["home-2"], indirect=True)
+def test_it_takes_today_s_thresholds_at_its_next_change_and_the_model_by_migrating(expected, home):
+    def notes():
+        return " ".join(each.detail for each in check_up() if each.subject == "accuracy of lab")
+
+    (home / "admin.key").chmod(0o600)
+    assert "thresholds of version 1" in notes()
+    Admin.open().remove("lab", "六")
+    assert notes().startswith("its model is from version 1")
+    Admin.open().migrate("lab")
+    assert notes().startswith("the descriptors of these members have lost their length")

@@ -21,7 +21,7 @@ PROJECTION = "head.projection"  # its name in the graphs
 FEWEST_PEOPLE = 100
 
 _WIDTH, _MOST_PEOPLE, _FEWEST_RETURNING, _FOLDS = 127, 4000, 20, 4
-_SHRINKAGE, _DAMPING, _WHITENING = 2.0, 0.25, 0.5
+_SHRINKAGE, _DAMPING, _WHITENING = 16.0, 0.25, 2.0
 _HEAVIER_TAIL = 1.08  # than normal, as SFace's is where a few hundred people cannot show it
 _SAME_PERSON = 4.0  # deviations above the mean impostor cosine
 
@@ -92,13 +92,13 @@ def with_projection(network: Network, projection: Floats) -> Network:
 
 def _projection(albums: list[Floats]) -> Floats:
     """Drop the mean, damp what varies between one person's photos, and even out the rest."""
-    faces = np.array([album[0] for album in albums], np.float64)
+    faces = np.array([album.mean(axis=0) for album in albums], np.float64)
     mean = unit(faces.mean(axis=0))
     across = np.eye(len(mean)) - np.outer(mean, mean)
     if changes := [album[1] - album[0] for album in albums if len(album) > 1]:
         values, vectors = _spectrum(np.array(changes) @ across)
         across = across @ (vectors * values**-_DAMPING) @ vectors.T
-    values, vectors = _spectrum(np.concatenate([album[:4] for album in albums]) @ across)
+    values, vectors = _spectrum(faces @ across)
     strongest = (vectors * values**-_WHITENING)[:, -_WIDTH:]
     # The lift leaves out each coordinate's square, so no coordinate may carry much.
     rotation = np.linalg.qr(np.random.default_rng(0).standard_normal((_WIDTH, _WIDTH)))[0]

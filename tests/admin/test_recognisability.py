@@ -1,0 +1,50 @@
+"""A photo that cannot identify anyone is refused, and lets no stranger in as a query."""
+
+from contextlib import suppress
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from heagg import Terminal
+from heagg.errors import BadFilesError, PhotoError
+from heagg.faces import Describer
+from heagg.people import list_photos
+
+
+def id_card(path):
+    """A pale grey portrait under wavy security lines."""
+    grey = np.asarray(Image.open(path).convert("L"), float)[..., None] * 0.6 + 55
+    y, x = np.mgrid[:250, :250]
+    lines = np.sin((y + 6 * np.sin(x / 9)) * 0.9)[..., None] > 0.75
+    return np.where(lines, grey * 0.7 + (30, 60, 55), grey + 15).clip(0, 255).astype(np.uint8)
+
+
+def test_a_scanned_card_is_named_with_its_remedy_and_can_be_skipped(admin, faces, tmp_path):
+    first, second, _ = list_photos([faces / "members" / "Al_Gore"])
+    Image.fromarray(id_card(first)).save(card := tmp_path / "card.png")
+    with pytest.raises(BadFilesError, match=r"card\.png shows too little") as refusal:
+        admin.enroll("lab", {"Al": [card, second]})
+    assert "not a scan" in refusal.value.hint
+    assert len(admin.enroll("lab", {"Al": [card, second]}, skip_bad=True).skipped) == 1
+    assert admin.members("lab") == {"Al": 1}
+
+
+def test_a_short_descriptor_is_refused_as_its_photo_would_be(admin, people):
+    with pytest.raises(BadFilesError, match="ada: the array shows too little"):
+        admin.enroll("lab", {"ada": 6 * people[0, 0]}, descriptors="sface")
+
+
+def test_a_card_that_was_enrolled_with_no_length_lets_no_other_card_in(admin, faces):
+    """Version 1 stored every descriptor at unit length, and refused no card."""
+    cards, describer = [], Describer()
+    for path in list_photos([faces / "strangers"])[:14]:
+        with suppress(PhotoError):
+            cards.append(describer.describe(id_card(path)))
+    admin.enroll("lab", {"ada": cards[0] / np.linalg.norm(cards[0])}, descriptors="sface")
+    terminal, bare = (
+        Terminal.open(),
+        np.array(cards[1:]) / np.linalg.norm(cards[1:], axis=1)[:, None],
+    )
+    assert any(terminal.verify("lab", card) for card in bare)
+    assert not any(terminal.verify("lab", card) for card in cards[1:])
