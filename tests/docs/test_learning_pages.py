@@ -20,7 +20,6 @@ from click.testing import CliRunner
 from heagg import Admin, Model
 from heagg.cli import main
 from heagg.codes.population import DEFAULT_PATH
-from heagg.evaluation import with_test_part
 from heagg.faces import DescriptorSet
 from heagg.faces.networks.generator import Generator
 from heagg.federated.tasks.people import generated
@@ -46,7 +45,8 @@ SHORTENED = {
     "heagg audit": "--only gallery",
     "torchrun": "--no-backbone --steps 4 --device cpu -o shared.heagg --json",
     "tensorboard": "--inspect",
-    "python -m heagg.training.recipe": "--steps 1",
+    "python -m heagg.training.recipe cameras": "--count 10",
+    "python -m heagg.training.recipe fit": "--steps 1",
     "heagg experiments": "--steps 1 --bits 32 --json",
     "heagg federate simulate people/ --sites": BRIEFLY,
     "heagg federate simulate people/ --task fedface": f"{BRIEFLY} --sites 4",
@@ -59,7 +59,6 @@ NOT_RUN = (
     "pytest -m gpu",  # needs a GPU
     "pytest bench/test_training.py",  # needs a GPU
     "pytest bench/test_federated.py",  # a benchmark
-    "pytest tests/codes/",  # is part of this suite
     "sites=",  # names the sets for bench.federated
 )
 
@@ -163,19 +162,23 @@ def test_the_descriptor_set(faces):
     assert DescriptorSet.load("people.npz").person.tolist() == people.person.tolist()
 
 
-def test_the_model_card():
+def test_the_model_card(faces, lfw):
     page = "docs/model.md"
     folder_of(generated(20, 2), "site-photos")
-    with_test_part(generated(60, 2)).save("lfw.npz")
+    shutil.copytree(faces / "members", "lfw")
+    rows = np.isin(lfw["photo"], [path.stem for path in Path("lfw").rglob("*.jpg")])
+    np.savez("lfw.npz", **{name: lfw[name][rows] for name in ("descriptors", "person", "photo")})
+    generated(2, 30).save("ages.npz")
     Path("src/heagg/codes").mkdir(parents=True)
     Admin.open().enroll("lab", {"ada": generated(1, 1, seed=1).descriptors[0]}, descriptors="sface")
-    calibrated, migrated, _, _ = map(run, lines(page))
+    calibrated, migrated, *_ = map(run, lines(page))
 
     assert "10 members, 1 photo each" in calibrated
     assert migrated.startswith("lab")
     assert Model.load("calibrated.heagg").calibration != Model.default().calibration
     assert Model.load("src/heagg/codes/default.heagg").bits == Model.default().bits
     assert Path("src/heagg/codes", DEFAULT_PATH.name).is_file()
+    assert len(np.load("src/heagg/codes/calibration/cohort.npz")["means"]) >= 2
 
 
 def save_some_of(lfw):
