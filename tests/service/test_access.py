@@ -16,7 +16,7 @@ from heagg.protocol.messages import Query
 from heagg.service.app import openapi
 from tests.service.harness.sites import face
 
-FOR_TERMINALS = {"query", "list_groups", "get_header"}
+FOR_TERMINALS = {"query", "open_session", "evaluate", "list_groups", "get_header"}
 FOR_GROUP_ADMINS = {
     *FOR_TERMINALS,
     "commit",
@@ -25,7 +25,7 @@ FOR_GROUP_ADMINS = {
     "stage_blob",
     "get_directory",
 }
-ABOUT_NO_GROUP = {"list_groups", "get_directory"}
+ABOUT_NO_GROUP = {"open_session", "evaluate", "list_groups", "get_directory"}
 OPERATIONS = {
     operation["operationId"]: (method.upper(), path, operation)
     for path, methods in openapi()["paths"].items()

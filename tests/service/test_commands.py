@@ -53,7 +53,7 @@ def test_from_an_empty_server_to_a_working_door_over_tls(
     assert (tmp_path / "front.json").stat().st_mode & 0o777 == 0o600
     assert "for lab, vault." in typed(door, "terminal install front.json")
     assert typed(door, "verify lab ada.npy").startswith("accepted")
-    assert typed(door, "verify --scheme ckks lab stranger.npy", exits=1).startswith("rejected")
+    assert typed(door, "verify lab stranger.npy", exits=1).startswith("rejected")
     assert "not for the group 'board'" in typed(door, "verify board grace.npy", exits=2)
     assert "no admin key" in typed(door, "members lab", exits=2)
 
@@ -68,7 +68,7 @@ def test_from_an_empty_server_to_a_working_door_over_tls(
     assert "would let back in ada" in typed(office, "restore saved", exits=2)
     assert "vault: back in: ada" in typed(office, "restore saved vault --force")
     typed(office, "rotate")
-    assert typed(door, "search ada.npy").startswith("ada.npy: vault (")
+    assert typed(door, "search ada.npy") == "ada.npy: vault\n"
 
     typed(office, "terminal change front --budget 500")
     assert typed(office, "terminal list") == "front: lab, vault; 500 queries an hour\n"

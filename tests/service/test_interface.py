@@ -52,5 +52,5 @@ def test_schemathesis_finds_nothing(site, tmp_path):
     command += (f"--{name}={value}" for name, value in options.items())
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr
-    assert "Tested: 15" in result.stdout
+    assert "Tested: 17" in result.stdout
     print(result.stdout)
