@@ -32,7 +32,7 @@ def test_a_new_machine_is_well_and_stays_untouched(home):
 
 
 def test_every_group_is_queried(groups):
-    assert doctor() == ([*SUBJECTS, "group gym", "group lab"], {})
+    assert doctor() == ([*SUBJECTS[:3], "home", "store", "rollbacks", "group gym", "group lab"], {})
 
 
 def test_missing_models_do_not_stop_the_other_checks(groups, tmp_path):

@@ -71,7 +71,9 @@ def test_from_an_empty_server_to_a_working_door_over_tls(
     assert typed(door, "search ada.npy") == "ada.npy: vault\n"
 
     typed(office, "terminal change front --budget 500")
-    assert typed(office, "terminal list") == "front: lab, vault; 500 queries an hour\n"
+    assert typed(office, "terminal list") == (
+        "front: lab, vault; learns yes or no; 500 queries an hour and 12,000 a day\n"
+    )
     typed(office, "passphrase", stdin="sesame\nsesame\n")
     assert "needs its passphrase" in typed(office, "terminal revoke front", exits=2)
     assert "lab: new keys" in typed(office | {"passphrase": "sesame"}, "terminal revoke front")
