@@ -102,6 +102,10 @@ def test_unusable_vectors_are_named_with_their_cause(dlib, change, cause):
     assert not Path("my.heagg").exists()
 
 
+def test_people_who_repeat_with_no_labels_are_not_taken_for_lookalikes(dlib):
+    assert "--labels" in heagg("fit", "labelled.npy", "-o", "my.heagg", status=2)
+
+
 def test_labels_must_fit_the_rows(dlib):
     refused = heagg("fit", "vectors.npy", "--labels", "names.txt", "-o", "my.heagg", status=2)
     assert "names.txt has 600 labels" in refused

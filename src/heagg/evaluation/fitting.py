@@ -3,6 +3,7 @@
 import numpy as np
 
 from heagg.codes import Model, fit_model
+from heagg.errors import InputError
 from heagg.evaluation.results import Evaluation, evaluate
 from heagg.evaluation.split import held_out, with_test_part
 from heagg.evaluation.trials import Protocol
@@ -10,6 +11,8 @@ from heagg.faces import DescriptorSet, DescriptorSpec, Progress
 
 _FEWEST_REPEATED = 20  # people with two photos, for a measurement to mean anything
 _FEWEST_TO_HALVE = 500  # people
+# Of a normal tail's scale. Different people give under 1.3; past this, most members are rejected.
+_HEAVIEST_TAIL = 1.55
 
 
 def fit_and_measure(
@@ -30,7 +33,13 @@ def fit_and_measure(
 
 def _fit(people: DescriptorSet, spec: DescriptorSpec) -> Model:
     people = people.without_test_part()
-    return fit_model(people.raw, spec, people.person if _repeated(people) else None)
+    model = fit_model(people.raw, spec, people.person if _repeated(people) else None)
+    if model.calibration.tail.scale > _HEAVIEST_TAIL * model.calibration.tail.deviation:
+        raise InputError(
+            "many of these faces are too alike to be different people",
+            "keep one for each person, or say who is who with --labels or a subfolder for each",
+        )
+    return model
 
 
 def _repeated(people: DescriptorSet) -> int:

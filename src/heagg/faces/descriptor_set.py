@@ -93,7 +93,10 @@ def _parsed(arrays: Mapping[str, NDArray[Any]]) -> DescriptorSet:
         raise ValueError(f"it has no array named {' or '.join(sorted(missing))}")
     descriptors = arrays["descriptors"]
     if descriptors.ndim != 2 or descriptors.dtype.kind not in "fiu" or not descriptors.size:
-        raise ValueError("descriptors must be real numbers, one row for each photo")
+        raise ValueError(
+            f"descriptors must be real numbers, one row for each photo, not {descriptors.dtype} "
+            f"of shape {descriptors.shape}"
+        )
     rows = len(descriptors)
     person, photo = arrays["person"], arrays.get("photo", np.arange(rows))
     test = arrays.get("test")
