@@ -174,7 +174,7 @@ def test_rules_over_frames(quick, photos):
     eligible = np.flatnonzero([len(each) >= photos + FRAMES for each in rows])
     # By person, for strangers and for members: the attempts, then those that each rule accepts.
     tally = np.zeros((len(rows), 2, 1 + len(RULES)))
-    for _ in range(10 if quick else 200):
+    for _ in range(50 if quick else 200):
         chosen = rng.choice(eligible, size, replace=False)
         orders = [rng.permutation(len(each)) for each in rows]
         members = [Member(str(one), faces[one][orders[one][-photos:]]) for one in chosen]
