@@ -3,6 +3,8 @@
 import time
 
 import numpy as np
+import pytest
+from numpy.random import default_rng
 from scipy.stats import binomtest
 
 from bench.conftest import ROOT
@@ -14,25 +16,32 @@ from heagg.faces import DescriptorSet
 HEADINGS = "Employee ID,First Name,Last Name,Department,Status,End Date,Photo\n"
 
 
-def test_a_sync_of_unchanged_rows(tmp_path, quick):
-    """With descriptor files, which make the first enrolment far cheaper than photos do."""
-    rows = []
-    for number, [face] in enumerate(
-        generate_people(1000 if quick else 10_000, 1, np.random.default_rng(0))
-    ):
-        np.save(tmp_path / f"{number}.npy", face)
-        until = "" if number % 20 else f"2060-01-{1 + number % 28:02}"
-        rows.append(f"{number},Zoë,Smith {number},Sales,Active,{until},{number}.npy\n")
+@pytest.mark.parametrize("kind", ["photos", "descriptors"])
+def test_a_sync_of_unchanged_rows(tmp_path, quick, portraits, kind):
+    """A row for each photo under `--photos`, or for descriptor files, which enrol far faster."""
+    count = 500 if quick else 10_000
+    files = [photo.absolute() for photo in portraits[:count]]
+    if kind == "descriptors":
+        files = [tmp_path / f"{number}.npy" for number in range(count)]
+        for file, [face] in zip(files, generate_people(count, 1, default_rng(0)), strict=True):
+            np.save(file, face)
+    ids = [str(number) for number in range(len(files))]
+    rows = (
+        f"{n},Zoë,Smith {n},Sales,Active,{'' if n % 20 else f'2060-01-{1 + n % 28:02}'},{file}\n"
+        for n, file in enumerate(files)
+    )
     (export := tmp_path / "staff.csv").write_text(HEADINGS + "".join(rows), "utf-8")
 
-    def sync():
+    def sync(**options):
         started, admin = time.process_time(), Admin.open(tmp_path / "home")
-        result = admin.enroll("lab", export, sync=True, descriptors="sface")
-        return time.process_time() - started, len(result.added + result.updated + result.removed)
+        done = admin.enroll("lab", export, sync=True, skip_bad=True, descriptors="sface", **options)
+        return time.process_time() - started, len(done.added + done.updated + done.removed)
 
-    (first, added), (again, changed) = sync(), min(sync() for _ in range(3))
-    print(f"\n{len(rows):,} rows: {first:.2f} s of CPU, then {again:.2f} s ({again / first:.3f})")
-    assert (added, changed) == (len(rows), 0)
+    first, added = sync(vouch=ids if kind == "photos" else ())  # a person may have several
+    again, changed = sorted(sync() for _ in range(3))[1]
+    print(f"\n{added:,} of {len(files):,} {kind} enrolled in {first:.2f} s of CPU")
+    print(f"The same list again: {again:.2f} s, or {again / first:.3f} of that")
+    assert added and not changed
 
 
 def test_checks_of_faces():

@@ -39,7 +39,7 @@ def test_two_administrators_lose_none_of_each_other_s_changes(site):
     first, second = site.another_admin("first"), site.another_admin("second")
     with ThreadPoolExecutor(2) as pool:
         for turn in range(4):
-            joining = pool.submit(first.enroll, "shared", people([10 + turn]))
+            joining = pool.submit(first.enroll, "shared", people([10 + turn]), descriptors="sface")
             leaving = pool.submit(second.remove, "shared", name(turn))
             assert (joining.result().added, leaving.result()) == ([name(10 + turn)], [name(turn)])
     assert list(site.admin.members("shared")) == [name(number) for number in range(10, 14)]
