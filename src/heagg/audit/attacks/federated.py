@@ -87,8 +87,8 @@ class Update(_Federated):
             own, decoy = (np.linalg.norm(cohort.other[p] @ guesses.mT, axis=2) for p in sides)
             yield auc_against_decoys("Membership, AUC", own, decoy, stance, scheme)
             either_sign = np.concatenate([guesses, -guesses], axis=1)  # as eigenvectors have
-            own, decoy = (matched_cosines(either_sign, cohort.enrolled[p]) for p in sides)
-            yield mean_against_decoys("Cosine to a photo", own, decoy, stance, scheme, "number")
+            near, far = (matched_cosines(either_sign, cohort.enrolled[p]) for p in sides)
+            yield mean_against_decoys("Cosine to a photo", near, far, stance, scheme, "number")
 
         sites, beside = _photos(lab, victims, 2), _photos(lab, others, 2)
         at_coordinator, at_site = overheard.updates_at_the_coordinator, overheard.updates_at_a_site

@@ -42,8 +42,14 @@ def _gemm(a: Tensor, b: Tensor, c: Tensor | None = None, **given: float) -> Tens
 def _convolve(x: Tensor, weight: Tensor, bias: Tensor | None = None, **given: Any) -> Tensor:
     top, left, bottom, right = given.get("pads", (0, 0, 0, 0))
     stride, dilation, groups = (given.get(name, 1) for name in ("strides", "dilations", "group"))
-    padded = functional.pad(x, (left, right, top, bottom)) if top or left or bottom or right else x
-    return functional.conv2d(padded, weight, bias, stride, 0, dilation, groups)
+    if (top, left) != (bottom, right):
+        x, top, left = functional.pad(x, (left, right, top, bottom)), 0, 0
+    return functional.conv2d(x, weight, bias, stride, (top, left), dilation, groups)
+
+
+def _prelu(x: Tensor, slope: Tensor) -> Tensor:
+    """On a CPU, the gradient of PyTorch's own would take a third of SFace's time."""
+    return x * torch.addcmul(slope, 1 - slope, x.detach().sign().relu_())
 
 
 def _cast(x: Tensor, to: int, **_: object) -> Tensor:
@@ -84,7 +90,7 @@ _OPERATORS: dict[str, Callable[..., Tensor]] = {
     "Identity": lambda x: x,
     "Max": torch.maximum,
     "Min": torch.minimum,
-    "PRelu": lambda x, slope: functional.prelu(x, slope.flatten()),
+    "PRelu": _prelu,
     "Pad": _pad,
     "ReduceL2": _reduction(torch.linalg.vector_norm),
     "ReduceMean": _reduction(torch.mean),

@@ -61,4 +61,4 @@ def generated_start_and_source(
 
 
 def _variation(population: Population) -> NDArray[np.float32]:
-    return population.within.T @ population.within
+    return np.asarray(population.within.T @ population.within)
