@@ -35,7 +35,7 @@ def synthesis() -> None:
 @overwrite_option
 @click.option("--steps", type=COUNT, help="[default: 2000]")
 @click.option("--batch", type=COUNT, help="[default: 32]")
-@click.option("--learning-rate", type=Number(0, 1), help="[default: 0.002]")
+@click.option("--learning-rate", type=Number(0, 1), help="[default: 0.003]")
 @click.option("--identity", type=Number(0, 1e6), help="The identity loss's weight.  [default: 1]")
 @json_option
 def train(folder: Path, output: Path, overwrite: bool, as_json: bool, **choices: Any) -> None:

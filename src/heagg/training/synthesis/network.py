@@ -23,14 +23,13 @@ from heagg.training.loop import fit
 from heagg.training.sampling import Source
 from heagg.training.schedule import Schedule
 
-_WIDTHS = (32, 64, 96)  # at a half, a quarter and an eighth of the size
-_MOST_WARP = 0.08  # of each entry of the affine map that varies a pair in training
+_WIDTHS = (16, 32, 48)  # at a half, a quarter and an eighth of the size
 
 
 class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     steps: int = 2000
     batch: int = 32
-    learning_rate: float = 0.002
+    learning_rate: float = 0.003
     identity: float = 1.0  # the weight of the identity loss, where the pixel loss has 1
 
 
@@ -76,10 +75,9 @@ class Synthesis(nn.Module):
         self.generator, self.identity = UNet(), identity
 
     def forward(self, source: Tensor, visible: Tensor, descriptors: Tensor) -> Tensor:
-        source, visible = _warped(torch.cat([source, visible], dim=1).float()).chunk(2, dim=1)
-        made, describe = self.generator(source), _descriptor_network(source.device)
+        made, describe = self.generator(source.float()), _descriptor_network(source.device)
         cosines = functional.cosine_similarity(describe(made.clamp(0, 255)), descriptors)
-        return functional.l1_loss(made, visible) / 127.5 + self.identity * (1 - cosines).mean()
+        return functional.l1_loss(made, visible.float()) / 127.5 + self.identity * (1 - cosines).mean()
 
     def exported(self, seen: Iterable[NDArray[np.uint8]]) -> bytes:
         """The generator as an ONNX file that knows the source faces `seen` in training."""
@@ -104,19 +102,12 @@ def batches_of(pairs: Pairs, size: int) -> Source:
 
     def draw(rng: np.random.Generator) -> list[Tensor]:
         rows = rng.choice(len(pairs), min(size, len(pairs)), replace=False)
-        faces = (side[rows].transpose(0, 3, 1, 2) for side in (pairs.source, pairs.visible))
-        return [*map(torch.as_tensor, (*faces, descriptors[rows]))]
+        faces = np.stack([pairs.source[rows], pairs.visible[rows]])
+        mirrored = rng.random(len(rows)) < 0.5
+        faces[:, mirrored] = faces[:, mirrored, :, ::-1]
+        return [*torch.as_tensor(faces).permute(0, 1, 4, 2, 3), torch.as_tensor(descriptors[rows])]
 
     return draw
-
-
-def _warped(images: Tensor) -> Tensor:
-    """Mirror half of them, and shift, shear and scale each a little."""
-    with torch.autocast(images.device.type, enabled=False):
-        maps = torch.eye(2, 3) + _MOST_WARP * (2 * torch.rand(len(images), 2, 3) - 1)
-        maps[::2, 0] *= -1
-        grid = functional.affine_grid(maps.to(images.device), [*images.shape], align_corners=False)
-        return functional.grid_sample(images, grid, padding_mode="border", align_corners=False)
 
 
 @cache
