@@ -8,6 +8,7 @@ import torch
 from heagg import Admin, Terminal
 from heagg.client.home import Home
 from heagg.codes import Model, generate_people
+from heagg.codes.network import unit
 from heagg.errors import ModelError, PhotoError
 from heagg.evaluation.sources import stranger_scores, tail_ratio
 from heagg.faces.networks.generator import Generator
@@ -50,8 +51,10 @@ def test_the_identity_loss_reaches_the_generator(few):
 def test_the_stretch_follows_how_much_higher_the_sources_strangers_score():
     model, rng = Model.default(), np.random.default_rng(0)
     enrolled, visible = generate_people(200, 2, rng).transpose(1, 0, 2)
-    person, lamb = np.arange(200), enrolled[:10].repeat(20, axis=0)
-    same, nearer, usual = stranger_scores(model, enrolled, person, visible, visible + lamb, visible)
+    person, neighbour = np.arange(200), np.roll(enrolled, 1, axis=0)
+    same, nearer, usual = stranger_scores(
+        model, enrolled, person, visible, unit(visible + neighbour), visible
+    )
     assert tail_ratio(same, usual, person) == 1
     stretch = tail_ratio(nearer, usual, person)
     assert (nearer >= 1).sum() > 100

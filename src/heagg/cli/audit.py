@@ -1,7 +1,7 @@
 """`heagg audit`."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -9,6 +9,9 @@ from heagg.cli.destination import require_page
 from heagg.cli.embed import read_people
 from heagg.cli.output import json_option, print_notice, progress_bar, report
 from heagg.cli.paths import EXISTING, EXISTING_FOLDER, FILE
+
+if TYPE_CHECKING:
+    from heagg.codes import Model
 
 
 @click.command()
@@ -43,7 +46,8 @@ def audit(
     """Attack heagg's own templates, in a temporary store, and report what each attacker gets.
 
     DATA is a descriptor set, a folder with a subfolder of photos for each person, or a CSV list
-    of names and photos. Without it, people are generated. Exits with 1 if a claim fails.
+    of names and photos. Without it, people are generated. For another network's descriptor set,
+    a model is fitted to the training part. Exits with 1 if a claim fails.
     """
     from heagg.audit import FULL, QUICK, run_audit
     from heagg.audit.plugins import load_plugin
@@ -53,7 +57,7 @@ def audit(
     from heagg.codes import Model
 
     require_page(page)
-    model = Model.load(model_file) if model_file else Model.default()
+    model = Model.load(model_file) if model_file else _model_for(data)
     compared = [BareCodes(f"{path.stem}, bare code", Model.load(path)) for path in compare]
     extra = [*compared, *map(load_plugin, add)]
     people = read_people(data, model.descriptor) if data else None
@@ -74,3 +78,21 @@ def audit(
         write_report(found, page, f"Audit of {model_file.name if model_file else 'heagg'}")
     if not found.passed:
         raise click.exceptions.Exit(1)
+
+
+def _model_for(data: Path | None) -> Model:
+    """The default model, or one fitted to a descriptor set that the default cannot read."""
+    from heagg.codes import Model, fit_model
+    from heagg.evaluation import with_test_part
+    from heagg.faces import DEFAULT_DESCRIPTOR, DescriptorSet
+    from heagg.faces.arrays import spec_of_vectors
+
+    if not data or data.suffix.lower() != ".npz":
+        return Model.default()
+    people = DescriptorSet.load(data)
+    made_by = people.descriptor_sha256, people.descriptors.shape[1]
+    if made_by == (DEFAULT_DESCRIPTOR.sha256, DEFAULT_DESCRIPTOR.dimension):
+        return Model.default()
+    training = (with_test_part(people) if people.test is None else people).without_test_part()
+    print_notice("note", f"{data} is another network's, so a model is fitted to its training part")
+    return fit_model(training.raw, spec_of_vectors(data), training.person)

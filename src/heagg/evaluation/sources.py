@@ -45,14 +45,13 @@ def stranger_scores(
 ) -> Floats:
     """[side, face, code]: inner products over their cutoffs, or -∞ at a face's own group."""
     rng, scores = np.random.default_rng(0), []
-    probes = [model.probe(face) for side in sides for face in side]
-    queries = np.array([probe.query for probe in probes], np.float32)
+    probes = model.probes(np.concatenate(sides))
+    queries = probes.query.astype(np.float32)
     for _ in range(_ROUNDS):
         for group in np.array_split(rng.permutation(len(enrolled)), len(enrolled) // _GROUP):
             layout = arrange(model, [Member(str(n), enrolled[[n]]) for n in group], 4)
             codes = encode(model, layout, range(len(layout.codes))).astype(np.float32)
-            rule = fit_rule(model, layout, _FAR)
-            ratios = queries @ codes.T / np.array([rule.cutoffs(probe) for probe in probes])
+            ratios = queries @ codes.T / fit_rule(model, layout, _FAR).cutoffs(probes)
             ratios = ratios.reshape(len(sides), len(person), -1)
             ratios[:, np.isin(person, group)] = -np.inf
             scores.append(ratios)

@@ -77,7 +77,8 @@ class Synthesis(nn.Module):
     def forward(self, source: Tensor, visible: Tensor, descriptors: Tensor) -> Tensor:
         made, describe = self.generator(source.float()), _descriptor_network(source.device)
         cosines = functional.cosine_similarity(describe(made.clamp(0, 255)), descriptors)
-        return functional.l1_loss(made, visible.float()) / 127.5 + self.identity * (1 - cosines).mean()
+        pixel_error = functional.l1_loss(made, visible.float()) / 127.5
+        return pixel_error + self.identity * (1 - cosines).mean()
 
     def exported(self, seen: Iterable[NDArray[np.uint8]]) -> bytes:
         """The generator as an ONNX file that knows the source faces `seen` in training."""
