@@ -28,6 +28,6 @@ def test_serving_enrolling_and_verifying(server, faces, tmp_path):
     assert list(tmp_path.glob("heagg-metrics-*"))
     token = server.beside("token", "create", "ops")
     server.environment |= {"HEAGG_SERVER": server.url, "HEAGG_TOKEN": token}
-    photos = sorted((faces / "members" / "Al_Gore").iterdir())
+    photos = sorted((faces / "strangers").iterdir())
     assert server.beside("enroll", "研究室", *photos[:2]).startswith(r"\u7814\u7a76\u5ba4: 2 added")
     assert server.beside("verify", "研究室", photos[0]).startswith("accepted")

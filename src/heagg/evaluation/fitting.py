@@ -11,7 +11,7 @@ from heagg.faces import DescriptorSet, DescriptorSpec, Progress
 
 _FEWEST_REPEATED = 20  # people with two photos, for a measurement to mean anything
 _FEWEST_TO_HALVE = 500  # people
-# Of a normal tail's scale. Different people give under 1.3; past this, most members are rejected.
+# Of a normal tail's scale. A few hundred people give under 1.3; past this, most members are rejected.
 _HEAVIEST_TAIL = 1.55
 
 
@@ -37,7 +37,7 @@ def _fit(people: DescriptorSet, spec: DescriptorSpec) -> Model:
     if model.calibration.tail.scale > _HEAVIEST_TAIL * model.calibration.tail.deviation:
         raise InputError(
             "many of these faces are too alike to be different people",
-            "keep one for each person, or say who is who with --labels or a subfolder for each",
+            "give one each of a few hundred people, or say who is who with --labels or subfolders",
         )
     return model
 

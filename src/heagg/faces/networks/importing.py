@@ -3,9 +3,11 @@
 import hashlib
 import os
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import onnx
+from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 
 from heagg.errors import ModelError
@@ -59,7 +61,7 @@ def _prepend_scaling(
         case _:
             raise ValueError(f"its inputs have the shapes {shapes}")
     size, (image,) = max(size, 0) or _USUAL_SIZE, inputs
-    constants = {
+    constants: dict[str, NDArray[Any]] = {
         "heagg/channels": np.array([2, 1, 0] if bgr else [0, 1, 2], np.int64),
         "heagg/mean": np.array(mean, np.float32).reshape(-1, 1, 1),
         "heagg/std": np.array(std, np.float32).reshape(-1, 1, 1),
