@@ -11,7 +11,7 @@ from heagg.faces import DescriptorSet, DescriptorSpec, Progress
 
 _FEWEST_REPEATED = 20  # people with two photos, for a measurement to mean anything
 _FEWEST_TO_HALVE = 500  # people
-# Of a normal tail's scale. A few hundred people give under 1.3; past this, most members are rejected.
+# Of a normal tail's scale. A few hundred people give under 1.3; past this, most are rejected.
 _HEAVIEST_TAIL = 1.55
 
 
