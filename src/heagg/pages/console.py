@@ -143,7 +143,8 @@ class _Console:
         finally:
             self.progress = 0, 0
         kept_out = [name for name, reason in done.left_out.items() if reason == KEPT_OUT]
-        advice, *warnings = map(_without_flags, [done.advice, *done.warnings])
+        advice = _without_flags(done.advice)
+        warnings = [*filter(None, map(_without_flags, done.warnings))]
         return _Outcome(replace(done, advice=advice, warnings=warnings), kept_out=kept_out)
 
     def explain(self, query: Mapping[str, str], contents: bytes) -> object:
@@ -151,7 +152,7 @@ class _Console:
         with self._taking_turn():
             found = self._admin.explain(group, name, _photo(query, contents))
         advice = [each.replace("with --replace", "with “Replace” ticked") for each in found.advice]
-        return replace(found, advice=[each for each in advice if not re.search("--|`", each)])
+        return replace(found, advice=tuple(each for each in advice if not re.search("--|`", each)))
 
     def schedule(self, request: _Schedule) -> _Outcome:
         limits = {"start": request.start, "until": request.until, "hours": request.hours}
