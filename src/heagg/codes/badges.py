@@ -12,7 +12,7 @@ from functools import lru_cache
 from statistics import NormalDist
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from heagg.codes.network import Floats, binarise
 
@@ -25,7 +25,7 @@ def badge_code(positions: Floats, badges: Sequence[str], bits: int) -> NDArray[n
 
 
 def badge_cutoffs(
-    cosines: ArrayLike, fills: ArrayLike, bits: int, far: float
+    cosines: NDArray[np.float64], fills: NDArray[np.intp], bits: int, far: float
 ) -> NDArray[np.float64]:
     """Turn the cosine that one comparison needs at the rate `far` into each code's cutoff.
 

@@ -40,7 +40,7 @@ class Offset:
             return features
         if features.shape[-1:] != self.direction.shape:
             raise ProtocolError("the group's offset was made for another network")
-        return features - (features @ self.direction)[..., None] * self.direction
+        return np.asarray(features - (features @ self.direction)[..., None] * self.direction)
 
     def to_bytes(self) -> bytes:
         if self.direction is None:

@@ -16,7 +16,7 @@ from heagg.training.sampling import GeneratedGroups, Groups, into_groups
 from heagg.training.stages import Stages, Watcher
 
 _CAMERAS, _SPOILT_SHARE = 4, 0.25  # in one batch
-_UNDAMPED = 3.0  # an axis is damped if cameras move faces along it by this many times the mean
+_UNDAMPED = 1.5  # an axis is damped if cameras move faces along it by this many times the mean
 
 
 @dataclass(frozen=True)
