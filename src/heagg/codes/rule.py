@@ -75,11 +75,8 @@ class Rule:
             raise ProtocolError("the group's decision rule is malformed")
         return cls(bits, scale, thresholds, *growth)
 
-    def cutoffs(self, probe: Probe, *, alone: bool = False) -> NDArray[np.int64]:
-        """The least inner product with each code that accepts `probe`, from 1 to `CLOSED`.
-
-        `alone` is for a query that can match only one member of one code.
-        """
+    def cutoffs(self, probe: Probe) -> NDArray[np.int64]:
+        """The least inner product with each code that accepts `probe`, from 1 to `CLOSED`."""
         if probe.query.shape[-1:] != (self.bits,):
             raise ProtocolError(f"the rule is for {self.bits} bits, not {probe.query.size}")
         growth = _USUAL_GROWTH if self.growth is None else self.growth

@@ -85,7 +85,7 @@ class OpenGroup:
 
     def cutoffs(self, probe: Probe) -> NDArray[np.int64]:
         """The rule's cutoffs at this moment: a code outside its members' schedule is closed."""
-        cutoffs = self.rule.cutoffs(probe, alone=self.header.takes_badges).copy()
+        cutoffs = self.rule.cutoffs(probe).copy()
         cutoffs[self._timetable.closed_codes(time.time())] = CLOSED
         return cutoffs
 
