@@ -143,5 +143,5 @@ class _Case:
     def _score(self, layout: Layout, rule: Rule, probe: Probe) -> float:
         index = next(n for n, code in enumerate(layout.codes) if self.member in code)
         product = encode(self.group.model, layout, [index]).astype(np.int64) @ probe.query
-        cutoffs = rule.cutoffs(probe, alone=self.group.settings.takes_badges)
+        cutoffs = rule.cutoffs(probe)
         return rule.decide(product, cutoffs[[index]]).score
