@@ -72,3 +72,8 @@ def test_the_readme_s_transcript_is_what_heagg_prints():
     shown = re.sub(r"^\$ .*\n", "", transcript, flags=re.MULTILINE)
     # A score's last digits depend on the processor.
     assert re.sub(r"(\d\.\d)\d\d", r"\1", printed) == re.sub(r"(\d\.\d)\d\d", r"\1", shown)
+
+
+def test_badges(tmp_path):
+    (tmp_path / "staff.csv").write_text("Name,Photo,Badge\nnewcomer,newcomer.jpg,2718\n")
+    run_page("docs/badges.md")
