@@ -216,7 +216,7 @@ def test_base_transfers_give_the_chosen_seed_alone(rng):
     assert len(np.unique(pairs)) == 512
 
 
-@pytest.mark.parametrize("point", BAD_POINTS)
+@pytest.mark.parametrize("point", BAD_POINTS, ids=range(len(BAD_POINTS)))
 def test_a_point_outside_the_group_is_refused(point):
     chooser = base_transfers.Chooser([0] * 128)
     with pytest.raises(ProtocolError, match="not in the group"):
