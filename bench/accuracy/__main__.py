@@ -117,7 +117,7 @@ def spoil(data, folder, output, count):
         kind, strength, number = case
         path = (folder / people.person[number] / people.photo[number]).with_suffix(".jpg")
         photo = kind(Image.open(path).convert("RGB"), strength, np.random.default_rng(number))
-        return Describer().describe(photo), f"{kind.__name__}{strength}", path.name
+        return Describer(enrolling=True).describe(photo), f"{kind.__name__}{strength}", path.name
 
     cases = [(kind, strength, n) for kind in SEEN + BLIND for strength in (1, 2) for n in rows]
     usable = [each for each in map_photos(describe, cases) if isinstance(each, tuple)]
@@ -162,7 +162,7 @@ def demographics(model, data, repeat, groups):
     heading("People", "Photos", "20 members", "100 members")
     for name, chosen in kinds.items():
         some = rng.permutation(faces[chosen])[:1000]
-        rates = (false_accepts(model, some, n, some, n, groups * 20 // n) for n in (20, 100))
+        rates = (false_accepts(model, some, n, some, n, groups) for n in (20, 100))
         row(name, len(some), *rates)
     for name in list(kinds)[:2]:
         rate = false_accepts(model, faces[kinds[name]], 2, faces[age >= 20], 20, 4 * groups)

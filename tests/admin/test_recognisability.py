@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageFilter
 
 from heagg import Terminal
 from heagg.errors import BadFilesError, PhotoError
@@ -23,11 +23,23 @@ def id_card(path):
 def test_a_scanned_card_is_named_with_its_remedy_and_can_be_skipped(admin, faces, tmp_path):
     first, second, _ = list_photos([faces / "members" / "Al_Gore"])
     Image.fromarray(id_card(first)).save(card := tmp_path / "card.png")
-    with pytest.raises(BadFilesError, match=r"card\.png shows too little") as refusal:
+    with pytest.raises(BadFilesError, match=r"card\.png shows .* let strangers in") as refusal:
         admin.enroll("lab", {"Al": [card, second]})
     assert "not a scan" in refusal.value.hint
     assert len(admin.enroll("lab", {"Al": [card, second]}, skip_bad=True).skipped) == 1
     assert admin.members("lab") == {"Al": 1}
+
+
+def test_a_drawing_is_refused_and_a_grey_photo_is_not(admin, faces):
+    grey = Image.open(list_photos([faces / "members" / "Al_Gore"])[0]).convert("L")
+    strokes = (
+        255
+        * np.asarray(grey, float)
+        / (1 + np.asarray(grey.filter(ImageFilter.BoxBlur(12)), float))
+    )
+    with pytest.raises(BadFilesError, match="drawn or washed-out"):
+        admin.enroll("lab", {"Al": Image.fromarray(strokes.clip(0, 255).astype(np.uint8))})
+    assert admin.enroll("lab", {"Al": grey}).added == ["Al"]
 
 
 def test_a_short_descriptor_is_refused_as_its_photo_would_be(admin, people):

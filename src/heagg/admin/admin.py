@@ -133,8 +133,8 @@ class Admin:
         try:
             header = self._repository.header(clean_name(group))
         except NotFoundError:
-            return Describer(DEFAULT_DESCRIPTOR)
-        return Describer(self._repository.model(header).descriptor)
+            return Describer(DEFAULT_DESCRIPTOR, enrolling=True)
+        return Describer(self._repository.model(header).descriptor, enrolling=True)
 
     def groups(self) -> list[GroupInfo]:
         return [

@@ -113,7 +113,7 @@ class Albums:
         spec = model.descriptor
         new = [person for person in people if (spec, person.label) not in self._albums]
         sources = [photo for person in new for photo in person.photos]
-        described = Describer(spec, self.maker).describe_all(sources, self.progress)
+        described = Describer(spec, self.maker, enrolling=True).describe_all(sources, self.progress)
         results = iter(_recognisable(model, sources, described))
         for person in new:
             good, hashes, errors = [], set(), list(person.errors)

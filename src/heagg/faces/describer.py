@@ -42,11 +42,13 @@ class Describer:
     """Makes descriptors. It holds no state, so threads and processes can share it.
 
     `maker` is the network that is said to have made any ready-made descriptors, or None if nobody
-    has said. Another network's would pass for look-alikes of one another.
+    has said. Another network's would pass for look-alikes of one another. With `enrolling`, a
+    drawing is refused.
     """
 
     spec: DescriptorSpec = DEFAULT_DESCRIPTOR
     maker: Maker | None = "model"
+    enrolling: bool = False
 
     def describe(self, source: Source) -> Descriptor:
         """Give the descriptor of the dominant face, or raise a PhotoError."""
@@ -60,7 +62,13 @@ class Describer:
                     "is a photo, and the model was fitted to vectors",
                     "give a .npy from the same network, or use `heagg fit --network`",
                 )
-        return self.describe_aligned(self.align(source))
+        face = self.align(source)
+        if self.enrolling:
+            from heagg.faces.detection.quality import check_not_drawn
+
+            with _naming(source):
+                check_not_drawn(face)
+        return self.describe_aligned(face)
 
     def describe_aligned(self, face: NDArray[np.uint8]) -> Descriptor:
         from heagg.faces.networks.descriptor import run_descriptor_network

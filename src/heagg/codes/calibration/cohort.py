@@ -14,10 +14,10 @@ from heagg.codes.population import Population
 DEFAULT_PATH = Path(__file__).with_name("cohort.npz")
 
 # SFace's output is shorter the less it recognises, and short descriptors resemble one another.
-FULL_LENGTH, LEAST_LENGTH, _RISK_PER_LENGTH = 9.5, 8.5, 0.05
+FULL_LENGTH, LEAST_LENGTH, _RISK_PER_LENGTH = 10.0, 9.0, 0.045
 # Any face may come from a source that no cohort knows, and that raises cosines by this much.
 HIDDEN_SHIFT, _MOST_SHIFT = 0.1, 0.5
-_PLAIN_SHIFT, _RISK_PER_SHIFT = 0.18, 0.4  # above this, a photo is plainly of a known source
+_PLAIN_SHIFT, _RISK_PER_SHIFT = 0.15, 0.4  # above this, a photo is plainly of a known source
 _ROUNDING = 0.01  # a length this near 1 is that of a descriptor that was scaled, and is unknown
 _FACES, _NATURAL, _RISK_PER_SPREAD = 2048, 0.99, 8.0
 

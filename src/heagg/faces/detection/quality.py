@@ -14,6 +14,7 @@ MIN_BRIGHTNESS = 24
 MIN_SHARPNESS = 0.2
 MIN_CERTAINTY = 0.8
 
+_PAPER_BRIGHTNESS, _PAPER_CHROMA = 190, 16
 _EYES_TO_MOUTH = np.s_[32:104, 28:84]
 _PADDED = 128
 
@@ -43,6 +44,20 @@ def check_look(aligned: NDArray[np.uint8], certainty: float) -> None:
             "shows a face too hidden, blurred or turned away to judge",
             "face the camera in even light, with nothing in front of the face",
             "turned away",
+        )
+
+
+def check_not_drawn(aligned: NDArray[np.uint8]) -> None:
+    """Refuse a face whose skin is bare paper.
+
+    One artist's drawings pass for one person, and nothing in their descriptors shows it.
+    """
+    side = len(aligned)
+    middle = aligned[side // 3 : -side // 8, side // 4 : -side // 4]
+    if np.median(middle) > _PAPER_BRIGHTNESS and np.ptp(middle, axis=2).mean() < _PAPER_CHROMA:
+        raise UnusablePhoto(
+            "shows a drawn or washed-out face, which would let strangers in",
+            "use an evenly lit photo, not a scan, print or drawing",
         )
 
 
