@@ -29,7 +29,7 @@ def test_it_agrees_with_the_terminal_and_its_promise_is_kept(admin, terminal, pe
 
 
 def test_a_poor_photo_is_blamed_on_the_side_that_it_is_on(admin, people):
-    clear, faint = unit(people[0, 0]) * 12, unit(people[0, 1] + 2 * people[1, 0]) * 8.8
+    clear, faint = unit(people[0, 0]) * 12, unit(people[0, 1] + 2 * people[1, 0]) * 9.2
     admin.enroll("a", {"ada": clear}, descriptors="sface")
     admin.enroll("b", {"ada": faint}, descriptors="sface")
     assert admin.explain("a", "ada", faint).cause == "new photo"

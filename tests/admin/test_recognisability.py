@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageFilter
 
-from heagg import Terminal
+from heagg import Model, Terminal
 from heagg.errors import BadFilesError, PhotoError
 from heagg.faces import Describer
 from heagg.people import list_photos
@@ -45,6 +45,16 @@ def test_a_drawing_is_refused_and_a_grey_photo_is_not(admin, faces):
 def test_a_short_descriptor_is_refused_as_its_photo_would_be(admin, people):
     with pytest.raises(BadFilesError, match="ada: the array shows too little"):
         admin.enroll("lab", {"ada": 6 * people[0, 0]}, descriptors="sface")
+
+
+@pytest.mark.parametrize("scaled", [False, True])
+def test_dlib_s_vectors_are_refused_even_if_said_to_be_sface_s(admin, shared_data, scaled):
+    vectors = np.load(shared_data / "other-networks.npz")["dlib"][:, 1].astype(np.float32)
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True) if scaled else 1
+    assert not Model.default().recognisability(vectors).any()
+    with pytest.raises(BadFilesError) as refusal:
+        admin.enroll("lab", {"ada": vectors[0]}, descriptors="sface")
+    assert "heagg fit" in refusal.value.hint
 
 
 def test_a_card_that_was_enrolled_with_no_length_lets_no_other_card_in(admin, faces):

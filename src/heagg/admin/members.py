@@ -15,7 +15,7 @@ from heagg.codes import Member, Model
 from heagg.codes.network import unit
 from heagg.errors import InputError, PhotoError
 from heagg.faces import Describer, DescriptorSpec, Maker, Progress, Source
-from heagg.faces.describer import source_name
+from heagg.faces.describer import is_descriptor, source_name
 from heagg.faces.unusable import UnusablePhoto
 from heagg.faces.vectors import Descriptor
 from heagg.people import ListFormat, Person, clean_name, list_people, name_key
@@ -142,9 +142,12 @@ def _recognisable(
     scores = model.recognisability(np.array(list(faces.values()))) if faces else ()
     for number, score in zip(faces, scores, strict=True):
         if score <= 0:
+            hint = "use a sharp, evenly lit photo of the uncovered face, not a scan or a print"
+            if is_descriptor(sources[number]):
+                hint += "; another network's vectors need a model from `heagg fit`"
             results[number] = UnusablePhoto(
                 "shows too little of what tells this face from others, and would let strangers in",
-                "use a sharp, evenly lit photo of the uncovered face, not a scan, print or drawing",
+                hint,
                 "too blurred",
             ).of(source_name(sources[number]))
     return results

@@ -20,7 +20,7 @@ def masters(model, everyone):
 
 
 def test_recognisability_follows_the_length_if_that_is_known(model, people):
-    lengths = np.array([[12], [1], [9.5], [8.9], [1.4]], np.float32)
+    lengths = np.array([[12], [1], [9.75], [8.9], [1.4]], np.float32)
     assert model.recognisability(people[0, 0] * lengths) == pytest.approx(
         [1, 1, 0.5, 0, 0], abs=0.01
     )

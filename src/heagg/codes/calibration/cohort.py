@@ -14,10 +14,11 @@ from heagg.codes.population import Population
 DEFAULT_PATH = Path(__file__).with_name("cohort.npz")
 
 # SFace's output is shorter the less it recognises, and short descriptors resemble one another.
-FULL_LENGTH, LEAST_LENGTH, _RISK_PER_LENGTH = 10.0, 9.0, 0.045
+FULL_LENGTH, LEAST_LENGTH, _RISK_PER_LENGTH = 10.5, 9.0, 0.04
 # Any face may come from a source that no cohort knows, and that raises cosines by this much.
 HIDDEN_SHIFT, _MOST_SHIFT = 0.1, 0.5
 _PLAIN_SHIFT, _RISK_PER_SHIFT = 0.15, 0.4  # above this, a photo is plainly of a known source
+_FOREIGN_COSINE = 0.6  # to the mean of another network whose vectors have SFace's width
 _ROUNDING = 0.01  # a length this near 1 is that of a descriptor that was scaled, and is unknown
 _FACES, _NATURAL, _RISK_PER_SPREAD = 2048, 0.99, 8.0
 
@@ -45,7 +46,7 @@ class ShippedCohort(Cohort):
         population = Population.default()
         people = population.generate(_FACES, 1, np.random.default_rng(0))[:, 0]
         with np.load(DEFAULT_PATH) as arrays:
-            means = arrays["means"].astype(np.float32)
+            means, self._foreign = arrays["means"].astype(np.float32), arrays["foreign"]
         # Two opposite people stand for everyone from a source: all but its mean cancels.
         rest = np.sqrt(1 - np.square(means).sum(axis=1, keepdims=True))
         apart = rest * unit(people[: len(means)] - population.mean)
@@ -70,7 +71,8 @@ class ShippedCohort(Cohort):
         shifts = self.shifts(self._positions(descriptors))
         by_length = np.interp(known_lengths(descriptors), (LEAST_LENGTH, FULL_LENGTH), (0, 1))
         by_cohort = np.interp(shifts, (_PLAIN_SHIFT, _MOST_SHIFT), (1, 0))
-        return np.asarray(np.fmin(by_length, by_cohort), np.float32)
+        is_foreign = (unit(descriptors) @ self._foreign.T > _FOREIGN_COSINE).any(axis=1)
+        return np.asarray(np.fmin(by_length, by_cohort) * ~is_foreign, np.float32)
 
     def _spreads(self, faces: Floats) -> Floats:
         """The root-mean-square cosine to everyone, which a chosen descriptor can push up."""

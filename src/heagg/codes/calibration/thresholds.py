@@ -61,20 +61,18 @@ def member_thresholds(
     tail = model.calibration.tail
     shared, shifts = peer_shifts(model, members, offset)
     in_group = tail.at(_z(far / comparisons)) + shared + shifts
-    alone = tail.at(_z(far / min(comparisons, _HIDDEN_MEMBERS)))
-    return np.maximum(in_group, alone + _own_shifts(model, members, offset)), shared
 
-
-def _own_shifts(model: Model, members: Sequence[Member], offset: Offset) -> NDArray[np.float64]:
-    """How much strangers from each member's own source may raise their cosines to that member."""
     sums, counts = totals(members), np.array([len(member.descriptors) for member in members])
     # Averaging photos removes what varies between them, and so leaves more of their source.
-    concentration = counts / np.linalg.norm(sums, axis=1).clip(min=counts / 2)
+    concentration = (counts / np.linalg.norm(sums, axis=1).clip(min=counts / 2)).round(3)
     unknown = max(HIDDEN_SHIFT, model.calibration.site_shift * (1 - offset.strength))
     known = model.cohort.shifts(unit(offset.remove(model.positions(sums))))
+    source = np.maximum(unknown * concentration, known)
+    in_source = tail.at(_z(far / min(comparisons, _HIDDEN_MEMBERS))) + source
+
     risks = model.cohort.risks(np.concatenate([member.descriptors for member in members]))
     of_photos = np.add.reduceat(risks, counts.cumsum() - counts) / counts
-    return np.asarray(np.maximum(unknown * concentration.round(3), known) + of_photos)
+    return np.maximum(in_group, in_source) + of_photos, shared
 
 
 def _cutoffs(

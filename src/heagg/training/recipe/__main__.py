@@ -56,10 +56,17 @@ def cameras(data: Path, photos: Path, output: Path, count: int) -> None:
 @click.argument("spoilt", type=_FILE)
 @click.argument("ages", type=_FILE)
 @click.argument("folder", type=_FOLDER)
+@click.option("--foreign", type=_FILE, multiple=True, help="A set from a network to refuse.")
 @click.option("--steps", type=click.IntRange(min=1))
 @click.option("--query-bound", type=click.IntRange(1, 127), default=1)
 def fit(
-    data: Path, spoilt: Path, ages: Path, folder: Path, steps: int | None, query_bound: int
+    data: Path,
+    spoilt: Path,
+    ages: Path,
+    folder: Path,
+    foreign: tuple[Path, ...],
+    steps: int | None,
+    query_bound: int,
 ) -> None:
     """Write the model, population and cohort into FOLDER. AGES has a band of age as each person."""
     people = DescriptorSet.load(data).without_test_part()
@@ -71,7 +78,12 @@ def fit(
     (folder / model.DEFAULT_PATH.name).write_bytes(exported.data)
     (folder / POPULATION_PATH.name).write_bytes(population.to_bytes())
     (folder / COHORT_PATH.parent.name).mkdir(exist_ok=True)
-    np.savez(folder / COHORT_PATH.parent.name / COHORT_PATH.name, means=means.astype(np.float16))
+    others = [DescriptorSet.load(path).descriptors.mean(axis=0) for path in foreign]
+    np.savez(
+        folder / COHORT_PATH.parent.name / COHORT_PATH.name,
+        means=means.astype(np.float16),
+        foreign=np.array(others, np.float16).reshape(-1, means.shape[1]),
+    )
 
 
 if __name__ == "__main__":
