@@ -87,13 +87,13 @@ def warm_photo(results):
 
 def throughput(results):
     def row(name):
-        return lambda c: f"{number(1000 / c.median(name))} a second, {_of(name, 'wait')(c)} ms"
+        return lambda c: number(1000 / c.median(name))
 
     def database(case):
         return {"sqlite": "SQLite", "postgresql": "PostgreSQL"}[case.info["database"]]
 
     rows = {label: row(name) for name, label in ENDINGS.items()}
-    return _table(results.cases("throughput"), "", database, rows)
+    return _table(results.cases("throughput"), "Queries a second", database, rows)
 
 
 def large_group(results):
