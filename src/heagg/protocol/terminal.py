@@ -25,6 +25,7 @@ from heagg.protocol.timetable import open_timetable
 
 # Masks are as large as the codes. Those of further blocks are made again for each query.
 _KEPT_BLOCKS = 12
+_MOST_BLOCKS_TO_KEEP_ANY = 48  # a larger group needs the memory for its hints, and gains little
 _NO_RESULTS = np.zeros(0, np.int64)
 
 
@@ -92,7 +93,7 @@ class OpenGroup:
     def unmaskers(self) -> Iterator[Unmasker]:
         for number, block in enumerate(self.header.blocks):
             unmasker = self._kept.get(block) or Unmasker(self._secrets(block))
-            if number < _KEPT_BLOCKS:
+            if number < _KEPT_BLOCKS and len(self.header.blocks) <= _MOST_BLOCKS_TO_KEEP_ANY:
                 self._kept[block] = unmasker
             yield unmasker
 
