@@ -139,6 +139,63 @@ def test_an_unclear_row_changes_nothing_and_holds_up_no_leaver(sync, inside):
     assert inside(1, 2, 3, 4, 5, 6) == [1, 4]
 
 
+@pytest.mark.parametrize(
+    ("bad", "kept"),
+    [
+        ("1,,Active,yes,,,1.npy", [1]),
+        (",,Active,yes,,,1.npy", [1]),
+        ("#N/A,P1,Active,yes,,,9.npy", [1]),
+        ("1.2E+11,Renamed,Active,yes,,,1.npy", [1]),
+        ("#N/A,P1,Terminated,yes,,,1.npy", []),
+        ("#N/A,P1,Active,yes,2020-01-31,,1.npy", []),
+        (",,Active,yes,,,9.npy", []),
+    ],
+)
+def test_a_row_with_no_name_or_a_mangled_id_holds_up_no_leaver(sync, inside, bad, kept):
+    sync(1, 2, 3, 4)
+    with pytest.raises(EnrolmentError, match=r"line 2: .*(cannot be empty|lost its digits)"):
+        sync(bad, row(2, status="Terminated"), 4, 5, skip_bad=True)
+    assert inside(1, 2, 3, 4, 5, 9) == [*kept, 4]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        ["1,,Terminated,yes,,,"],
+        [row(1, consent="", until="2020-01-31")],
+        [row(1, status="Terminated", until="2020-01-31"), row(1, status="Terminated")],
+        [row(1, until="2020-01-31"), row(1, until="2021-01-31")],
+    ],
+)
+def test_a_clear_leaver_goes_whatever_else_is_unclear(sync, rows):
+    sync(1, 2)
+    assert sync(*rows, 2).removed == ["P1 (1)"]
+
+
+def test_a_whole_column_of_mangled_ids_removes_only_the_leavers(sync):
+    names = ["John Smith", "John Smith", *(f"P{n}" for n in range(2, 9))]
+    sync(*(row(n, name) for n, name in enumerate(names)))
+    with pytest.raises(EnrolmentError, match="lost its digits") as stop:
+        sync(*(row("1.2E+11", name, photo=f"{n}.npy") for n, name in enumerate(names[:-1])))
+    assert stop.value.done.removed == ["P8 (8)"]
+
+
+@pytest.mark.parametrize("newcomer", ["4,P4,,4.npy", "4,P4,12,4.npy", "4,P4,14,missing.npy"])
+def test_a_newcomer_holds_up_no_corrected_photo_or_lost_badge(
+    admin, export, terminal, people, newcomer
+):
+    def sync(*rows):
+        listed = export(*rows, headings="ID,Name,Badge,Photo")
+        admin.enroll("lab", listed, descriptors="sface", sync=True, badges=True)
+
+    sync("1,P1,11,9.npy", "2,P2,12,2.npy", "3,P3,13,3.npy")
+    with pytest.raises(EnrolmentError):
+        sync("1,P1,11,1.npy", "2,P2,12,2.npy", "3,P3,33,3.npy", newcomer)
+    tries = (9, "11"), (1, "11"), (3, "13"), (3, "33")
+    accepted = [(n, b) for n, b in tries if terminal.verify("lab", people[n, 0], badge=b)]
+    assert accepted == [(1, "11"), (3, "33")]
+
+
 def test_a_person_at_the_keyboard_is_asked(admin, sync, export, monkeypatch):
     sync(*range(10))
     assert run("enroll", "lab", export(0), "--descriptors", "sface", "--sync").exit_code == 2

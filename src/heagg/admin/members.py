@@ -79,6 +79,17 @@ class MemberIndex:
         return found or self.by_id.get(name_key(clean_id(text)), [])
 
 
+def ruled_out(members: Sequence[Member], people: Sequence[Person]) -> list[Member]:
+    """Give the members who have neither the name nor a photo of any of these people."""
+    names = {name_key(person.name) for person in people}
+    hashes = {hash_photo(photo) for person in people for photo in person.photos}
+    return [
+        member
+        for member in members
+        if name_key(plain_name(member)) not in names and not member.details.photo_hashes & hashes
+    ]
+
+
 def refuse_namesakes(text: str, members: Sequence[Member]) -> None:
     if len({name_key(member.details.id) for member in members if member.details.id}) > 1:
         names = " or ".join(sorted({member.name for member in members}))
@@ -106,7 +117,7 @@ class Albums:
     def hashes(self, person: Person) -> list[bytes | None]:
         """Give the hash of each photo, or None for one that is no readable file."""
         if person.label not in self._hashes:
-            self._hashes[person.label] = list(map(_hash, person.photos))
+            self._hashes[person.label] = list(map(hash_photo, person.photos))
         return self._hashes[person.label]
 
     def describe(self, model: Model, people: Sequence[Person]) -> dict[str, Album]:
@@ -153,7 +164,7 @@ def _recognisable(
     return results
 
 
-def _hash(photo: Source) -> bytes | None:
+def hash_photo(photo: Source) -> bytes | None:
     if isinstance(photo, bytes):
         return hashlib.sha256(photo).digest()[:_HASH_BYTES]
     if not isinstance(photo, str | os.PathLike):
@@ -163,7 +174,7 @@ def _hash(photo: Source) -> bytes | None:
         if not (stat.S_ISREG(status.st_mode) and 0 < status.st_size <= _MOST_HASHED_BYTES):
             return None  # opening a pipe would use it up
         with open(photo, "rb", buffering=0) as file:  # noqa: PTH123
-            return _hash(file.read(status.st_size))
+            return hash_photo(file.read(status.st_size))
     except OSError, ValueError:
         return None
 

@@ -100,11 +100,12 @@ def _refuse_unclear_headings(
 def _person(table: _Table, cells: list[str], format: ListFormat, where: str) -> Person:
     parts = ["name"] if "name" in table.columns else ["first", "last"]
     typed = " ".join(cells[table.columns[part][0]] for part in parts).strip()
+    person, nameless, bad_id = Person(where, row=where), None, None
     try:
-        person = Person(clean_name(typed), row=where)
+        person.name = clean_name(typed)
     except InputError as error:
         hint = "retype it" if typed else "give every row its member's name"
-        raise InputError(f"{where}: {error}", hint) from None
+        nameless = InputError(f"{where}: {error}", hint)
     for key, places in table.columns.items():
         column, values = COLUMNS[key], []
         if not column.read:
@@ -116,15 +117,16 @@ def _person(table: _Table, cells: list[str], format: ListFormat, where: str) -> 
                     values.append(value)
             except InputError as error:
                 refusal = InputError(f"{where}: under {heading}, {error}", error.hint)
-                if key == "id":  # nothing can be done with the list until it is clear who is on it
-                    raise refusal from None
+                bad_id = refusal if key == "id" else bad_id
                 person.unclear = person.unclear or refusal
             else:
                 person.gone = person.gone or (f"{heading} is {cell!r}" if value is False else None)
         if column.strictest is not all:
             person.fields[key] = (column.strictest or min)(values) if values else None
-    if person.gone:  # whatever else is unclear in a leaver's row, they must go
-        person.unclear = None
+    person.is_unidentified = bool(bad_id or (nameless and not person.id))
+    person.unclear = nameless or bad_id or person.unclear
+    if person.unclear and person.departure and not person.is_unidentified:
+        person.gone, person.unclear = person.departure, None  # a leaver must go all the same
     return person
 
 

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Collection
+from contextlib import suppress
 from datetime import UTC, date, datetime
 
 from heagg.admin.drafts import rearranged
@@ -17,7 +18,7 @@ from heagg.admin.enrolment.changes import (
 from heagg.admin.enrolment.request import KEPT_OUT, Enrolment, EnrolmentError, Request
 from heagg.admin.group import Group
 from heagg.admin.kept_out import KeptOut, with_kept_out
-from heagg.admin.members import Albums
+from heagg.admin.members import Albums, ruled_out
 from heagg.admin.removal import Receipt, check_faces
 from heagg.admin.repository import Repository
 from heagg.codes import find_confusions, forecast
@@ -51,7 +52,7 @@ class _Attempt:
         self.old = repository.find(name)
         self.draft = request.options.applied(self.old)
         self.today: date = local_time(self.draft.settings.time_zone, time.time()).date()
-        self.listed: Comparison = compare(self.draft.members, request.people, self.today)
+        self.listed = self._compared()
         self.problems: list[InputError] = []
         self.warnings: list[str] = []
         self.suspects: list[str] = []
@@ -91,13 +92,22 @@ class _Attempt:
         try:
             result = self._save(self.draft, changes)
         except InputError as error:
-            if not (leavers or absent):
+            if not any(change.before is not change.after for change in urgent):
                 raise
-            raise self._stop(leavers + absent, [error], error.hint) from None
+            raise self._stop(urgent, [error], error.hint) from None
         if result.receipt and result.receipt.still_in:
             hint = "remove those entries too, unless they should stay"
             raise self._stop([], [], hint, done=result)
         return result
+
+    def _compared(self) -> Comparison:
+        """A row that does not say whose it is keeps only the members whom it could mean."""
+        people = self.request.people
+        identified = [person for person in people if not person.is_unidentified]
+        listed = compare(self.draft.members, identified, self.today)
+        staying = [person for person in people if person.is_unidentified and not person.departure]
+        listed.absent = ruled_out(listed.absent, staying)
+        return listed
 
     def _arrivals(self) -> list[Change]:
         """Give a change for each listed person who may come in. Only new files are described."""
@@ -190,14 +200,21 @@ class _Attempt:
     ) -> EnrolmentError:
         """Make the changes that cannot wait, under the old settings, and give the error."""
         if self.old and any(change.before is not change.after for change in urgent):
-            if self.draft.settings.takes_badges:  # the badges may be what is wrong
-                urgent = [change.with_old_badge() for change in urgent]
-            done = self._save(self.old, urgent)
+            done = self._save_most(self.old, urgent)
         still_in = done.receipt.still_in if done and done.receipt else []
         error = EnrolmentError([*errors, *map(InputError, still_in)], hint)
         error.done, error.suspects, error.drop = done, self.suspects, drop
         error.can_skip = can_skip
         return error
+
+    def _save_most(self, old: Group, changes: list[Change]) -> Enrolment:
+        """Save these changes; failing that, all but new badges; failing that, the removals."""
+        if old.settings.takes_badges:
+            with suppress(InputError):
+                return self._save(old, changes)
+        with suppress(InputError):
+            return self._save(old, [change.with_old_badge() for change in changes])
+        return self._save(old, [change for change in changes if change.removes])
 
     def _save(self, draft: Group, changes: list[Change]) -> Enrolment:
         old, repository = self.old, self.repository
