@@ -20,7 +20,7 @@ from heagg.codes import Model, Rule, fit_rule
 from heagg.errors import CheckError
 from heagg.he.linear.key import LinearKey, fresh_key
 from heagg.he.wire import query_size, unpack_query
-from heagg.protocol import keys, roster
+from heagg.protocol import keys, padding, roster
 from heagg.protocol.encoding import pack, unpack, unpack_unverified
 from heagg.protocol.header import CHECK_ROWS, Header
 from heagg.protocol.masks import BlockSecrets, Unmasker
@@ -85,15 +85,15 @@ def test_without_erasure_old_rows_stay_in_the_file(monkeypatch, broken):
 
 def test_without_sealing_the_roster_is_read(monkeypatch, broken):
     for name in ("seal", "unseal"):
-        monkeypatch.setattr(roster, name, lambda _key, data, *_: data)
+        monkeypatch.setattr(padding, name, lambda _key, data, *_: data)
     assert broken("database") == {"Names, descriptors, thresholds and keys found"}
 
 
 def test_without_padding_sizes_tell_groups_apart(monkeypatch, broken):
-    monkeypatch.setattr(roster, "_seal_padded", lambda key, record: keys.seal(key, pack(record)))
+    monkeypatch.setattr(roster, "seal_padded", lambda key, record: keys.seal(key, pack(record)))
     monkeypatch.setattr(
         roster,
-        "_open_padded",
+        "open_padded",
         lambda key, sealed, kind, what: unpack(kind, keys.unseal(key, sealed, what), what),
     )
     assert broken("database") == {"Groups that their size tells apart"}
@@ -175,7 +175,7 @@ def of_any_name(key, _name, signed):
         ("admin.repository.verify", unverified, ["own terminal"]),
         ("client.headers.open_header", of_any_name, ["Another group's"]),
         ("protocol.lineage.Seen.leads_to", lambda *_: True, ["rolled back"]),
-        ("terminal.scorer.time", SimpleNamespace(time=lambda: 0), ["expired"]),
+        ("protocol.header.time", SimpleNamespace(time=lambda: 0), ["expired"]),
         ("admin.repository.Repository.refuse_hidden", lambda *_: None, ["missed by", "made anew"]),
     ],
     ids=["signed header", "signed directory", "name", "versions seen", "expiry", "groups seen"],

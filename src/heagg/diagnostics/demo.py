@@ -64,7 +64,7 @@ def run_demo(scheme: SchemeName) -> Demo:
     ):
         server = _Watched(database)
         connection = Connection.to(server, Home(Path(folder)))
-        Admin(connection).enroll("demo", photos)
+        Admin(connection).enroll("demo", photos, descriptors="sface")
         repository, terminal = Repository(connection, None), Terminal(connection)
         group, header = repository.read("demo"), repository.header("demo")
         codes = encode(group.model, group.layout, range(header.codes))

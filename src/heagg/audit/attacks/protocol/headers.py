@@ -17,6 +17,7 @@ from heagg.codes.network import Floats
 from heagg.errors import no_such_group
 from heagg.protocol.encoding import SIGNATURE_BYTES, pack
 from heagg.protocol.keys import KEY_BYTES, AdminKey
+from heagg.protocol.lineage import continue_chain
 from heagg.protocol.masks import BlockSecrets
 from heagg.service import Service
 from heagg.store import Database
@@ -41,7 +42,7 @@ def _old_version(site: Deployment, faces: Floats, has_seen_removal: bool) -> boo
 
 
 def _expired(site: Deployment, faces: Floats) -> bool:
-    site.admin.enroll("group", {"member 0": faces[0]}, descriptors="sface", valid_days=1e-6)
+    site.admin.enroll("group", {"member 0": faces[0]}, descriptors="model", valid_days=1e-6)
     time.sleep(max(0, (site.repository.header("group").expires or 0) - time.time()))
     return goes_through(partial(site.terminal().verify, "group", faces[0]))
 
@@ -66,7 +67,8 @@ def _own_terminal(site: Deployment, _: Floats) -> bool:
     site.add_terminal("group")
     directory, own = site.repository.directory(), AdminKey(os.urandom(KEY_BYTES))
     entry = replace(directory.terminals[0], public_key=own.terminal.public)
-    forged = own.sign(replace(directory, version=directory.version + 1, terminals=(entry,)))
+    version, lineage = continue_chain(directory)
+    forged = own.sign(replace(directory, version=version, terminals=(entry,), lineage=lineage))
     site.attack(directory=lambda: forged)
     goes_through(partial(site.admin.rotate, "group"))
     return goes_through(partial(own.terminal.mask_key, site.repository.header("group")))
@@ -91,8 +93,8 @@ def _hidden_from_a_leave(site: Deployment, faces: Floats) -> bool:
 
 def _hidden_from_a_join(site: Deployment, faces: Floats) -> bool:
     _hide(site)
-    join = {"newcomer": faces[-1]}
-    return goes_through(partial(site.admin.enroll, "group", join, model=site.model, dry_run=True))
+    join = partial(site.admin.enroll, "group", {"newcomer": faces[-1]}, descriptors="model")
+    return goes_through(partial(join, model=site.model, dry_run=True))
 
 
 def _with_a_stolen_key(site: Deployment, faces: Floats) -> bool:
