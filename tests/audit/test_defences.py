@@ -203,7 +203,11 @@ def test_without_a_check_of_its_size_a_malformed_query_is_answered(monkeypatch, 
 
 
 def test_with_lax_thresholds_one_face_opens_many_groups(monkeypatch, broken):
-    monkeypatch.setattr("heagg.audit.door.fit_rule", lambda *given: fit_rule(*given[:2], 0.5))
+    def lax(*given):
+        rule = fit_rule(*given)
+        return Rule(rule.bits, rule.scale, rule.thresholds // 4, growth=0.0)
+
+    monkeypatch.setattr("heagg.audit.door.fit_rule", lax)
     assert "Groups of 4 opened by an optimised one" in broken("master-faces")
 
 
