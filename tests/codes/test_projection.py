@@ -31,7 +31,7 @@ def test_labels_give_a_forecast(people, width):
     faces = people[:900] @ np.random.default_rng(0).standard_normal((128, width), np.float32)
     model = fit_model(faces[:400].reshape(1600, -1), spec(width), np.arange(400).repeat(4))
     layout = arrange(model, members := members_of(faces[400:600]), 4)
-    rejected = 1 - accepted(model, members, faces[400:600, 1], 0.01).mean()
+    rejected = 1 - accepted(model, members, faces[400:600, 1:].reshape(600, -1), 0.01).mean()
     expected = forecast(model, layout, fit_rule(model, layout, 0.01)).rejection_rate
     assert expected == pytest.approx(rejected, abs=0.1)
     assert accepted(model, members, faces[600:, :2].reshape(600, -1), 0.01).mean() <= 0.02

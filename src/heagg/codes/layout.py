@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import partial
-from itertools import chain, islice
+from itertools import chain
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from heagg.errors import InputError
 type _Codes = tuple[tuple[Member, ...], ...]
 
 _USUAL_RATE = 0.001  # for ranking members by their thresholds
+_FAR_ABOVE = 0.12  # in cosine, over the median threshold
 _SPARSEST = 2  # a group with this many times the codes that it needs is packed afresh
 
 
@@ -59,19 +60,19 @@ def _classes(members: Iterable[Member]) -> dict[Hashable, list[Member]]:
 def _spread(model: Model, offset: Offset, capacity: int, members: Iterable[Member]) -> _Codes:
     """Pack members into codes.
 
-    As few codes as will do, filled evenly. Neighbours in a list are often alike, and a code of
-    look-alikes lets more strangers in, so they are dealt out like cards. A code takes the
-    threshold of its riskiest member, so the risky ones are then moved together.
+    As few codes as will do, filled evenly. A code takes the threshold of its riskiest member, so
+    members are sorted by theirs, and those far above the rest get codes of their own. Neighbours
+    in a list are often alike, which lets more strangers in, so ties are dealt out like cards.
     """
     codes: list[tuple[Member, ...]] = []
     for alike in _classes(members).values():
-        count = math.ceil(len(alike) / capacity)
-        hands = [alike[first::count] for first in range(count)]
-        dealt = list(chain(*hands))
-        thresholds, _ = member_thresholds(model, dealt, _USUAL_RATE, len(dealt), offset)
-        order = np.argsort(-thresholds, kind="stable")
-        queue = (dealt[index] for index in order)
-        codes += [tuple(islice(queue, len(hand))) for hand in hands]
+        thresholds, _ = member_thresholds(model, alike, _USUAL_RATE, len(alike), offset)
+        dealt = np.arange(len(alike)) % math.ceil(len(alike) / capacity)
+        order = np.lexsort((dealt, -thresholds))
+        risky = np.count_nonzero(thresholds > np.median(thresholds) + _FAR_ABOVE)
+        for part in filter(len, np.split(order, [risky if len(alike) > capacity else 0])):
+            hands = np.array_split(part, math.ceil(len(part) / capacity))
+            codes += [tuple(alike[index] for index in hand) for hand in hands]
     return tuple(codes)
 
 

@@ -20,7 +20,7 @@ from heagg.faces import DescriptorSpec
 PROJECTION = "head.projection"  # its name in the graphs
 FEWEST_PEOPLE = 100
 
-_WIDTH, _MOST_PEOPLE, _FEWEST_RETURNING, _FOLDS = 127, 4000, 20, 4
+_WIDTH, _MOST_PEOPLE, _FEWEST_RETURNING, _FOLDS = 127, 4000, 15, 4
 _SHRINKAGE, _DAMPING, _WHITENING = 16.0, 0.25, 2.0
 _HEAVIER_TAIL = 1.08  # than normal, as SFace's is where a few hundred people cannot show it
 _SAME_PERSON = 4.0  # deviations above the mean impostor cosine
@@ -48,7 +48,7 @@ def fit_model(
         raise InputError("these descriptors are all alike", "give those of different people")
     spec = replace(spec, same_person=min(0.999, float(raw.mean() + _SAME_PERSON * raw.std())))
 
-    # A projection flatters the people that it was fitted to, so others measure its tail.
+    # A projection is biased on the people that it was fitted to, so others measure its scores.
     impostors = []
     for fold in range(_FOLDS):
         others = _projection([each for n, each in enumerate(albums) if n % _FOLDS != fold])
@@ -71,9 +71,11 @@ def fit_model(
     ]
     calibration = Calibration([], tail, responses)
     model = Model.assemble(network, calibration)
-    if sum(len(album) > 1 for album in albums) < _FEWEST_RETURNING:
+    held = [Member("", album) for album in albums[_FOLDS - 1 :: _FOLDS] if len(album) > 1]
+    if len(held) < _FEWEST_RETURNING:
         return model
-    responses = Visits(model, [Member("", album) for album in albums], Offset()).added_to(responses)
+    without_them = Model.assemble(with_projection(shipped.network, others), calibration)
+    responses = Visits(without_them, held, Offset()).added_to(responses)
     return model.recalibrated(msgspec.structs.replace(calibration, responses=responses))
 
 

@@ -98,17 +98,17 @@ class Trials:
         for size in sizes:
             groups = min(math.ceil(has_spare.sum() / size), len(members) // size, MAX_GROUPS)
             enrolments = [self._enrol(members[n * size : (n + 1) * size]) for n in range(groups)]
-            codes = np.stack([codes for codes, _ in enrolments])
-            cutoffs = np.stack([rule.cutoffs(probes).T.astype(np.int32) for _, rule in enrolments])
+            codes = np.concatenate([codes for codes, _ in enrolments])
+            starts = np.cumsum([0, *(len(codes) for codes, _ in enrolments[:-1])])
+            cutoffs = [rule.cutoffs(probes).T.astype(np.int32) for _, rule in enrolments]
             # One product for all groups, which reads the queries once.
-            flat = codes.reshape(-1, codes.shape[-1]).astype(np.float32) @ queries.T
-            products = flat.astype(np.int32).reshape(groups, -1, len(visitors))
+            products = (codes.astype(np.float32) @ queries.T).astype(np.int32)
             inside = np.arange(groups)[:, None] == np.arange(len(visitors)) // size
             columns: tuple[NDArray[Any], ...] = (
                 np.broadcast_to(visitors.astype(np.int32), inside.shape),
                 inside,
-                products.max(axis=1),
-                (products - cutoffs).max(axis=1),
+                np.maximum.reduceat(products, starts),
+                np.maximum.reduceat(products - np.concatenate(cutoffs), starts),
             )
             yield Visits(*(column[has_spare | ~inside] for column in columns))
 

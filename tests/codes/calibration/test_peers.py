@@ -44,6 +44,13 @@ def test_a_few_who_are_alike_share_codes_and_raise_only_those(model, people):
     assert np.median(mixed[2:]) < 1.06 * np.median(plain)
 
 
+def test_a_lone_risky_member_raises_nobody_else_s_threshold(model, people):
+    risky = Member("risky", 5 * people[20, :1])
+    layout = arrange(model, [*members_of(people[:19]), risky], 4)
+    assert [len(code) for code in layout.codes] == [1, 4, 4, 4, 4, 3]
+    assert layout.codes[0] == (risky,)
+
+
 def test_faces_that_vary_in_few_directions_keep_the_rate(model, people):
     axes = np.linalg.qr(np.random.default_rng(0).standard_normal((128, 64)))[0]
     narrow = unit(people @ axes @ axes.T + 0.3 * people)

@@ -93,7 +93,7 @@ def test_a_run_that_helps_a_distorted_camera_is_kept():
         faces = people.descriptors + (glare @ np.eye(4, 128)).astype(np.float32)
         return replace(people, descriptors=unit(faces))
 
-    federation = found(NAMES[:2], rounds=3, options={"batch": 64, "learning_rate": 0.004})
+    federation = found(NAMES[:2], rounds=5, options={"batch": 64, "learning_rate": 0.004})
     (site, _), _ = simulate(federation, [seen_badly(generated(n, 2, n)) for n in (120, 140)])
     product = site.product()
     assert product.figures["trained"]

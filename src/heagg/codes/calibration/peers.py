@@ -55,6 +55,6 @@ def one_name_each(model: Model, faces: Floats) -> NDArray[np.bool_]:
 
 def _same_person(model: Model, cosines: Floats) -> float:
     """Where most pairs are alike a camera may be the cause, so the limit follows their median."""
-    pairs = cosines[np.triu_indices(len(cosines), 1)]
+    pairs = cosines[np.tri(len(cosines), k=-1, dtype=bool)]
     usual = max(0.0, float(np.median(pairs))) if len(cosines) > 3 else 0.0
     return usual + _ONE_PERSON * model.calibration.tail.deviation

@@ -29,11 +29,13 @@ class Frame(nn.Module):
         pairs, mirrored = (left * width + right).flatten(), (right * width + left).flatten()
         places = torch.full([width * width], len(pairs))  # past the end, where `gather` puts zero
         places[pairs] = places[mirrored] = torch.arange(len(pairs))
-        mixing = torch.randn(self.rows, self.bands)
+        mixing = torch.randn(self.rows, self.bands).double()  # nearly singular, once centred
         self.register_buffer("pairs", pairs.int())
         self.register_buffer("places", places.int())
         self.register_buffer("signs", torch.randint(2, right.shape) * 2.0 - 1)
-        self.register_buffer("down", torch.linalg.qr(mixing - mixing.mean(dim=0)).Q.contiguous())
+        self.register_buffer(
+            "down", torch.linalg.qr(mixing - mixing.mean(dim=0)).Q.float().contiguous()
+        )
         self.register_buffer("across", nn.init.orthogonal_(torch.empty(width, width + 1)))
 
     def spread(self, matrices: Tensor) -> Tensor:
