@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from heagg.codes import Member, arrange, fit_rule
+from heagg.codes import Member, arrange, fit_rule, forecast, generate_people
 from heagg.codes.network import unit
 from tests.codes.groups import accepted, members_of, shifted
 
@@ -42,6 +42,13 @@ def test_a_few_who_are_alike_share_codes_and_raise_only_those(model, people):
     plain = fit_rule(model, arrange(model, members_of(people[:100]), 4), 0.001).thresholds
     assert mixed[:2].min() > 1.4 * np.median(plain)
     assert np.median(mixed[2:]) < 1.06 * np.median(plain)
+
+
+def test_one_chance_pair_among_four_does_not_lock_the_group(model):
+    layout = arrange(
+        model, members_of(generate_people(1200, 4, np.random.default_rng(0))[[0, 1, 2, 9]]), 4
+    )
+    assert forecast(model, layout, fit_rule(model, layout, 0.001)).rejection_rate < 0.2
 
 
 def test_a_lone_risky_member_raises_nobody_else_s_threshold(model, people):

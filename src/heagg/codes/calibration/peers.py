@@ -14,6 +14,7 @@ from heagg.codes.offset import Offset
 _MOST_PEERS, _BATCH = 512, 1024
 _ONE_PERSON = 5.5  # deviations above the usual cosine
 _EXTRAPOLATION = 2.0  # the far tail widens by this many times what the nearest peers show
+_TRUSTED_PEERS = 4
 _CHANCE = 0.5  # standard errors of one member's figure, which may be chance
 
 
@@ -44,7 +45,8 @@ def peer_shifts(
     excess = tops - means.mean() - ordinary.mean()
     usual = max(0.0, float(excess.mean()))
     own_part = (excess - usual - _CHANCE * ordinary.mean(axis=1).std()).clip(0)
-    return shared, _EXTRAPOLATION * (usual + own_part)
+    trust = min(1.0, nearest / _TRUSTED_PEERS)  # among a handful, one close pair is mostly chance
+    return shared, trust * _EXTRAPOLATION * (usual + own_part)
 
 
 def one_name_each(model: Model, faces: Floats) -> NDArray[np.bool_]:
