@@ -89,6 +89,10 @@ def no_such_group(name: str) -> NotFoundError:
     return NotFoundError(f"there is no group named {name!r}", "`heagg groups` lists them")
 
 
+def group_expired(name: str) -> ProtocolError:
+    return ProtocolError(f"the group {name!r} has expired", "`heagg rotate` renews it")
+
+
 def rolled_back(what: str) -> RollbackError:
     return RollbackError(
         f"the store has an older version of {what} than this machine has seen, or a change made "

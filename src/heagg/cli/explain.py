@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from heagg.cli.output import json_option, report
+from heagg.cli.output import format_score, json_option, report
 from heagg.cli.paths import ANY_PATH
 from heagg.cli.session import group_argument, open_admin
 
@@ -23,6 +23,5 @@ def explain(group: str, member: str, photo: Path, as_json: bool) -> None:
     found = open_admin().explain(group, member, photo)
     lines = [found.summary, *found.advice]
     if found.score is not None:
-        score = int(found.score * 1000) / 1000  # cut, so that a rejection never shows 0.500
-        lines.append(f"Score {score:.3f} (0.5 matches); cosine {found.cosine:.2f}.")
+        lines.append(f"Score {format_score(found.score)} (0.5 matches); cosine {found.cosine:.2f}.")
     report(as_json, asdict(found), *lines)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from heagg.cli.destination import require_page
-from heagg.cli.door import DoorOptions, door_options, print_event
+from heagg.cli.door_options import DoorOptions, door_options, print_event
 from heagg.cli.options import together
 from heagg.cli.output import json_option, report
 from heagg.cli.paths import FILE

@@ -56,6 +56,11 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def format_score(score: float) -> str:
+    """Truncate to three decimals. Rounding could show a rejection as 0.500."""
+    return f"{int(score * 1000) / 1000:.3f}"
+
+
 @contextmanager
 def progress_bar(unit: str) -> Iterator[Callable[[int, int], None]]:
     """Give a `progress(done, total)` callback that draws a bar when a person is watching."""

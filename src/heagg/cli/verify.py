@@ -8,6 +8,7 @@ import click
 
 from heagg.cli.output import (
     ERROR_EXIT,
+    format_score,
     json_option,
     print_error,
     print_json,
@@ -102,7 +103,7 @@ def search(paths: tuple[Path, ...], as_json: bool, **options: Any) -> None:
 
 
 def _judge_each(paths: tuple[Path, ...], prepare: Prepare, as_json: bool) -> None:
-    """Every input gets its line. After an error that is not the photo's, none is sent."""
+    """Print a result for each photo. An error that is not one photo's stops the queries."""
     from heagg.people import list_photos
 
     photos, status = list_photos(paths), 0
@@ -131,7 +132,7 @@ def _judge_each(paths: tuple[Path, ...], prepare: Prepare, as_json: bool) -> Non
 
 @contextmanager
 def _starting_up() -> Iterator[None]:
-    """Imports leave no garbage, and looking for it would take a twentieth of a cold start."""
+    """Pause the garbage collector, which would take a twentieth of a cold start."""
     gc.disable()
     try:
         yield
@@ -140,8 +141,7 @@ def _starting_up() -> Iterator[None]:
 
 
 def _score(decision: Decision) -> str:
-    """Cut and not rounded, so that a rejection never shows 0.500."""
-    return "" if decision.score is None else f"{int(decision.score * 1000) / 1000:.3f}"
+    return "" if decision.score is None else format_score(decision.score)
 
 
 def _match(decision: Decision) -> str:
@@ -149,7 +149,7 @@ def _match(decision: Decision) -> str:
 
 
 def _spoof(is_spoof: bool) -> dict[str, bool]:
-    """Never false, which would claim a live face even where no detector has looked."""
+    """Give the JSON field for a spoof. False would claim a live face that no detector saw."""
     return {"spoof": True} if is_spoof else {}
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from heagg.admin.group import Group
 from heagg.codes import Rule
 from heagg.codes.calibration.cohort import known_lengths
+from heagg.people.names import shortened_list
 
 _NAMED = 10
 
@@ -37,6 +38,4 @@ def shortcomings(name: str, group: Group, rule: Rule) -> Iterator[tuple[str, str
 
 
 def _listed(names: Sequence[str]) -> str:
-    names = sorted(set(names))
-    more = f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else ""
-    return ", ".join(names[:_NAMED]) + more
+    return shortened_list(sorted(set(names)), _NAMED)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from heagg.errors import InputError
 from heagg.faces.describer import is_descriptor
 from heagg.faces.spec import DEFAULT_DESCRIPTOR, DescriptorSpec
+from heagg.files import unicode_text
 from heagg.people.listing import is_list, list_members
 
 
@@ -32,18 +33,17 @@ def read_labels(path: Path) -> NDArray[np.str_]:
     """Give the names in a .npy file, or in a text with one on each line."""
     if is_descriptor(path):
         return read_arrays(path).get("descriptors", np.array([])).astype(str).ravel()
-    data = path.read_bytes()
     try:
-        text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        text = unicode_text(path.read_bytes())
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text", "write one name on each line") from None
     return np.array([line.strip() for line in text.splitlines() if line.strip()])
 
 
 def spec_of_vectors(path: Path) -> DescriptorSpec:
-    """Stand in for the unknown network that made the vectors at `path`.
+    """Give a spec for the unknown network that made the vectors at `path`.
 
-    Its hash is theirs, so that no group passes from one such network to another unnoticed.
+    The vectors' hash identifies it, so that no group passes to another such network unnoticed.
     """
     is_collection = path.is_dir() or is_list(path)
     files = [f for each in list_members([path]).values() for f in each] if is_collection else [path]

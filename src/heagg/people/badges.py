@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 
 from heagg.errors import InputError
-from heagg.people.names import clean_id, clean_name, name_key
+from heagg.people.names import clean_id, clean_name, name_key, shortened_list
 from heagg.people.person import Person
 
 _MOST_NAMED = 5
@@ -47,7 +47,7 @@ def settle_badges(people: Sequence[Person], is_taken: bool) -> bool:
 
 
 def require_own_badges(holders: Iterable[tuple[str, str | None]]) -> None:
-    """Refuse names and badges among which someone has no badge, or another's."""
+    """Refuse (name, badge) pairs in which a badge is missing or shared."""
     first_holders: dict[str, str] = {}
     without = []
     for name, badge in holders:
@@ -56,8 +56,7 @@ def require_own_badges(holders: Iterable[tuple[str, str | None]]) -> None:
         elif (first := first_holders.setdefault(badge, name)) != name:
             raise InputError(f"{first} and {name} have the same badge", "give each their own")
     if without:
-        others = f" and {len(without) - _MOST_NAMED:,} more" if len(without) > _MOST_NAMED else ""
         raise InputError(
-            f"the group takes badges, and has none for {', '.join(without[:_MOST_NAMED])}{others}",
+            f"the group takes badges, and has none for {shortened_list(without, _MOST_NAMED)}",
             "give a list with a Badge column, or --badge for one person",
         )

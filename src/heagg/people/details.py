@@ -25,7 +25,5 @@ class Details(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fi
     since: int | None = None  # when they joined the group, in Unix time
     schedule: Schedule = Schedule()
     photo_hashes: frozenset[bytes] = frozenset()  # so that an unchanged file is not described again
-    badge: str | None = (
-        None  # every member has one in a group that takes badges, and none elsewhere
-    )
+    badge: str | None = None  # every member has one if the group takes badges, and otherwise none
     is_lookalike: bool = False  # the administrator vouched for a face that another member shares

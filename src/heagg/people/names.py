@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from heagg.errors import InputError
 
@@ -71,3 +71,9 @@ def alphabetical(name: str) -> tuple[str, str]:
     """Sorts Émilie beside Emily, whatever the machine's locale."""
     key = name_key(name)
     return re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", key)), key
+
+
+def shortened_list(names: Sequence[str], most: int) -> str:
+    """Join the first `most` names, and count the rest."""
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest

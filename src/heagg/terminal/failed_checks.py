@@ -37,7 +37,7 @@ class Tally:
 
 
 class FailedChecks(Tally):
-    """Each forged reply can tell a server one bit of a face, so a terminal allows few."""
+    """Counts failed checks, and stops the terminal: each can tell a server one bit of a face."""
 
     def __init__(self, home: Home) -> None:
         super().__init__(home.path / "failed-checks")
@@ -61,5 +61,5 @@ class FailedChecks(Tally):
 
 
 def missing_outcomes(home: Home) -> Tally:
-    """Count the garbled circuits that got no answer, as a server's failed forgeries would not."""
+    """Count the garbled circuits that got no answer. Silence can hide a failed forgery."""
     return Tally(home.path / "missing-outcomes")

@@ -11,7 +11,7 @@ from heagg.client.keyring import Passphrase, terminal_key
 from heagg.codes import Model
 from heagg.errors import no_such_group
 from heagg.he.matrix import Matrix
-from heagg.protocol.header import MAX_BLOCKS, MAX_COMPARED_BLOCKS
+from heagg.protocol.header import MAX_BLOCKS, MAX_COMPARED_BLOCKS, Header
 from heagg.protocol.keys import TerminalKey
 from heagg.protocol.messages import MAX_QUERY_GROUPS
 from heagg.protocol.terminal import OpenGroup
@@ -37,6 +37,18 @@ class GroupCache:
         return (
             cached if cached and cached.group.header.version == seen.version else self._load(name)
         )
+
+    def header(self, name: str) -> Header:
+        return self.open(name).group.header
+
+    def has_expired(self, name: str) -> bool:
+        if self.header(name).has_expired:  # it may have been renewed since
+            self.refresh([name])
+        return self.header(name).has_expired
+
+    def refresh(self, names: Iterable[str]) -> None:
+        """Fetch these groups' current headers from the server."""
+        self.update({name: self._connection.server.header(name) for name in names})
 
     def update(self, signed_headers: Mapping[str, bytes]) -> None:
         """Replace groups by the newer versions that the server has sent."""

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from heagg.client.connection import Connection
-from heagg.errors import AccessError, ConflictError, ProtocolError
+from heagg.errors import AccessError, ConflictError, group_expired
 from heagg.he.linear.key import SpareKey
 from heagg.he.matrix import Matrix
 from heagg.protocol.encoding import unpack
@@ -90,9 +90,7 @@ class Scorer:
             raise StaleGroupsError({n: signed for n, signed in reply.headers.items() if n in asked})
         for header in headers:
             if header.has_expired:
-                raise ProtocolError(
-                    f"the group {header.name!r} has expired", "`heagg rotate` renews it"
-                )
+                raise group_expired(header.name)
         return reply.ciphertext
 
     def _plain_scores(

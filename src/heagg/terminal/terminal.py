@@ -1,7 +1,5 @@
 """The party at the door: it holds a face, and learns yes or no, or a score for each code."""
 
-import itertools
-import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -14,16 +12,16 @@ from heagg.client.headers import remember_deletions
 from heagg.client.home import SYNTHESIS_FILE, Home, PathLike, load_key_file
 from heagg.client.keyring import Passphrase
 from heagg.codes import Model
-from heagg.errors import ConflictError, InputError, NotFoundError, PhotoError, ProtocolError
+from heagg.errors import InputError, PhotoError, group_expired
 from heagg.faces import Source, is_descriptor, map_photos
-from heagg.he import SCHEMES
-from heagg.people import clean_badge, clean_name, clean_names
+from heagg.people import clean_name, clean_names
 from heagg.protocol.header import SchemeName
 from heagg.protocol.keyfiles import TerminalFile
 from heagg.terminal.comparer import Comparer
+from heagg.terminal.decider import Decider
 from heagg.terminal.decision import Decision, Matches
 from heagg.terminal.failed_checks import missing_outcomes
-from heagg.terminal.group_cache import CachedGroup, GroupCache
+from heagg.terminal.group_cache import GroupCache
 from heagg.terminal.scorer import Scorer, StaleGroupsError
 from heagg.terminal.spoof_check import kept_detector
 from heagg.terminal.visit import Visit
@@ -32,9 +30,6 @@ if TYPE_CHECKING:
     from heagg.liveness import Detector
     from heagg.terminal.synthesis import CalibratedGenerator
 
-# A query is made again only if the group changed under it, never after a failed check.
-_ATTEMPTS = 8
-_RETRY_SECONDS = 15
 _FACES_AT_ONCE = 32
 
 
@@ -45,6 +40,7 @@ class Terminal:
         self._connection, self._passphrase = connection, passphrase
         self._groups, self._scorer = GroupCache(connection, passphrase), Scorer(connection)
         self._comparer = Comparer(self._scorer)
+        self._decider = Decider(self._groups, self._scorer, self._comparer)
         self._detector_hash = connection.home.detector_hash()
 
     @classmethod
@@ -105,8 +101,9 @@ class Terminal:
         """Is this face in this group, with this badge if it takes them? Any doubt is an error."""
         if not encrypted and self._connection.url:
             raise InputError("a plaintext query is for a local store only", "leave out --plaintext")
-        [name] = self._fitting([clean_name(group)], badge)
-        return self._decide([name], photo, badge, scheme if encrypted else None)[name]
+        [name] = self._decider.groups_for_badge([clean_name(group)], badge)
+        visit = self._visit(photo)
+        return self._decider.decide([name], visit, badge, scheme if encrypted else None)[name]
 
     def search(
         self,
@@ -120,15 +117,16 @@ class Terminal:
 
         With a badge it asks the groups that take one, and without, the others.
         """
-        names = self._fitting(self.groups() if groups is None else clean_names(groups), badge)
-        decisions = self._decide(names, photo, badge, scheme, skips_expired=len(names) > 1)
+        names = self.groups() if groups is None else clean_names(groups)
+        names, visit = self._decider.groups_for_badge(names, badge), self._visit(photo)
+        decisions = self._decider.decide(names, visit, badge, scheme, skips_expired=len(names) > 1)
         return Matches([*decisions.values()], [name for name in names if name not in decisions])
 
     def groups(self) -> list[str]:
         return [listing.name for listing in self._connection.listings()]
 
     def takes_badges(self, group: str) -> bool:
-        return self._groups.open(clean_name(group)).group.header.takes_badges
+        return self._groups.header(clean_name(group)).takes_badges
 
     def models(self) -> list[Model]:
         """One model for each network that this terminal's groups use."""
@@ -153,18 +151,18 @@ class Terminal:
         if not versions.keys() >= set(names):
             remember_deletions(connection, names)
         for name in names:
-            if self._groups.open(name).group.header.version != versions.get(name):
-                self._groups.update({name: connection.server.header(name)})
+            if self._groups.header(name).version != versions.get(name):
+                self._groups.refresh([name])
             self.prepare(name)
-        if all(map(self._has_expired, names)):
-            raise ProtocolError(f"the group {names[0]!r} has expired", "`heagg rotate` renews it")
+        if all(map(self._groups.has_expired, names)):
+            raise group_expired(names[0])
 
     def prepare_key(self, group: str) -> None:
         """Do nearly all of the next BFV query's encryption now, for a face due within seconds."""
         self._scorer.prepare_key(self._groups.open(clean_name(group)))
 
     def visits(self, photos: Sequence[Source], groups: Iterable[str]) -> Iterator[Visit]:
-        """Stand-ins for these photos, with their faces found on every core. No query is sent."""
+        """Find the faces in these photos on every core, for `verify` or `search` to query."""
         models = [batch[0].model for batch in self._groups.batches(clean_names(groups))]
         for start in range(0, len(photos), _FACES_AT_ONCE):
             some = [self._visit(each) for each in photos[start : start + _FACES_AT_ONCE]]
@@ -182,98 +180,5 @@ class Terminal:
         self._scorer.failed_checks.clear()
         missing_outcomes(self._connection.home).clear()
 
-    def _visit(self, photo: Source) -> Visit:
-        return Visit(photo, self._detector, self._synthesis)
-
-    def _fitting(self, names: list[str], badge: str | None) -> list[str]:
-        """Keep the groups that take a badge exactly if there is one."""
-        has_badge = badge is not None
-        others = [name for name in names if self.takes_badges(name) != has_badge]
-        # One may have begun to take badges since it was last asked.
-        self._groups.update({name: self._connection.server.header(name) for name in others})
-        fitting = [name for name in names if self.takes_badges(name) == has_badge]
-        if names and not fitting:
-            raise _wrong_kind(names[0], has_badge)
-        return fitting
-
-    def _decide(
-        self,
-        names: Sequence[str],
-        photo: Source | Visit,
-        badge: str | None,
-        scheme: SchemeName | None,
-        skips_expired: bool = False,
-    ) -> dict[str, Decision]:
-        """Decide on each group, and ask again about any that changed under its query."""
-        if scheme is not None and scheme not in SCHEMES:
-            raise InputError(f"the scheme is bfv or ckks, not {scheme!r}")
-        self._scorer.failed_checks.refuse_if_too_many()
-        visit = photo if isinstance(photo, Visit) else self._visit(photo)
-        badge = None if badge is None else clean_badge(badge)
-        decisions: dict[str, Decision] = {}
-        newer_headers: dict[str, bytes] = {}
-        deadline = time.monotonic() + _RETRY_SECONDS
-        for attempt in itertools.count(1):
-            try:
-                self._groups.update(newer_headers)
-                waiting = [name for name in names if name not in decisions]
-                if skips_expired:
-                    waiting = [name for name in waiting if not self._has_expired(name)]
-                for batch in self._groups.batches(waiting):
-                    decisions |= {
-                        each.group: each for each in self._ask(batch, visit, badge, scheme)
-                    }
-                break
-            except NotFoundError:
-                remember_deletions(self._connection, names)
-                raise
-            except ConflictError as conflict:
-                if attempt == _ATTEMPTS or (attempt > 1 and time.monotonic() > deadline):
-                    raise
-                newer_headers = (
-                    conflict.signed_headers if isinstance(conflict, StaleGroupsError) else {}
-                )
-        return {name: decisions[name] for name in names if name in decisions}
-
-    def _has_expired(self, name: str) -> bool:
-        if self._groups.open(name).group.header.has_expired:  # it may have been renewed since
-            self._groups.update({name: self._connection.server.header(name)})
-        return self._groups.open(name).group.header.has_expired
-
-    def _ask(
-        self, batch: list[CachedGroup], visit: Visit, badge: str | None, scheme: SchemeName | None
-    ) -> list[Decision]:
-        """Decide on groups that share a network, with one query. No scheme means plaintext."""
-        for header in (cached.group.header for cached in batch):
-            if header.takes_badges != (badge is not None):  # it changed under an earlier attempt
-                raise _wrong_kind(header.name, badge is not None)
-        meter, probe = visit.meter, visit.probe(batch[0].model, badge)
-        if probe is None:
-            return [meter.without_scores(cached.group, False, spoof=True) for cached in batch]
-        if batch[0].group.one_bit:
-            if scheme != "bfv":
-                self._scorer.check_versions(batch, meter)  # it may have been given scores since
-                raise InputError(
-                    "this terminal learns only yes or no, and that takes the scheme bfv",
-                    "leave out --scheme, or run `heagg terminal change --scores` for it",
-                )
-            cutoffs = [cached.group.cutoffs(probe) for cached in batch]
-            accepted = self._comparer.decide(batch, probe.query, cutoffs, meter)
-            return [
-                meter.without_scores(cached.group, each)
-                for cached, each in zip(batch, accepted, strict=True)
-            ]
-        if scheme:
-            scores = self._scorer.encrypted(batch, probe.query, scheme, meter)
-        else:
-            scores = self._scorer.plain(batch, probe.query, meter)
-        return [
-            meter.decision(cached.group, probe, each)
-            for cached, each in zip(batch, scores, strict=True)
-        ]
-
-
-def _wrong_kind(group: str, has_badge: bool) -> InputError:
-    if has_badge:
-        return InputError(f"the group {group!r} takes no badges", "enrol it with --badges")
-    return InputError(f"the group {group!r} takes a badge with each face", "pass --badge")
+    def _visit(self, photo: Source | Visit) -> Visit:
+        return photo if isinstance(photo, Visit) else Visit(photo, self._detector, self._synthesis)
