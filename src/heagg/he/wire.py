@@ -34,7 +34,7 @@ def pack_words(values: NDArray[np.int64], width: int) -> bytes:
 def unpack_words(padded: bytes, offset: int, count: int, width: int) -> NDArray[np.int64]:
     """Read overlapping words and mask them, which needs seven spare bytes at the end."""
     words: NDArray[np.int64] = np.ndarray(count, "<i8", padded, offset, width)
-    return words & np.int64(256**width - 1)
+    return np.asarray(words & np.int64(256**width - 1))
 
 
 def _ciphertexts(shape: Shape) -> int:

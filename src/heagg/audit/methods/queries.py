@@ -43,4 +43,4 @@ def signs(totals: Integers, count: int, modulus: int) -> Integers:
     """The ±1 values cⱼ, along a new last axis, from Σ 2ʲ·cⱼ modulo `modulus`."""
     doubled = (totals + 2**count - 1) % modulus
     number = (doubled + doubled % 2 * modulus) // 2
-    return np.where(number[..., None] >> np.arange(count) & 1, 1, -1)
+    return np.asarray(np.where(number[..., None] >> np.arange(count) & 1, 1, -1))

@@ -48,7 +48,7 @@ class Slots:
         values = np.zeros(self._degree, complex)
         values[self._order] = self._encoder.decode_complex(plaintext)
         # The other half of the roots are the conjugates, which double the real part.
-        return 2 * (np.fft.fft(values, norm="forward") * self._twist.conj()).real
+        return np.asarray(2 * (np.fft.fft(values, norm="forward") * self._twist.conj()).real)
 
 
 slots = cache(Slots)

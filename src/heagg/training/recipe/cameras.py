@@ -84,11 +84,11 @@ def _tone(pixels: Pixels, camera: Generator, _: Generator) -> Pixels:
     steps = camera.dirichlet(np.full(camera.integers(2, 9), camera.uniform(0.2, 2)))
     black, white = camera.uniform((-60, 130), (110, 330))
     curve = black + (white - black) * np.append(0, steps.cumsum())
-    return np.interp(pixels, np.linspace(0, 255, len(curve)), curve)
+    return np.asarray(np.interp(pixels, np.linspace(0, 255, len(curve)), curve))
 
 
 def _blur(pixels: Pixels, camera: Generator, _: Generator) -> Pixels:
-    kind = camera.choice([Image.Resampling.NEAREST, Image.Resampling.BICUBIC], p=[0.3, 0.7])
+    kind = int(camera.choice([Image.Resampling.NEAREST, Image.Resampling.BICUBIC], p=[0.3, 0.7]))
     size = (SIDE / camera.uniform(1.5, 7) / np.exp(camera.normal(0, 0.35, 2))).astype(int)
     return np.asarray(_image(pixels).resize(size.tolist()).resize((SIDE, SIDE), kind), np.float32)
 
@@ -165,7 +165,8 @@ _FLAWS: tuple[Callable[[Pixels, Generator, Generator], Pixels], ...] = (
 
 def _warped(pixels: Pixels, source: NDArray[np.complex128]) -> Pixels:
     rows, columns = (source.imag * 125 + 132, source.real * 125 + 125)
-    return pixels[tuple(each.round().clip(0, SIDE - 1).astype(int) for each in (rows, columns))]
+    nearest = tuple(each.round().clip(0, SIDE - 1).astype(int) for each in (rows, columns))
+    return np.asarray(pixels[nearest])
 
 
 def _field(rng: Generator, cells: int | np.integer) -> Pixels:
