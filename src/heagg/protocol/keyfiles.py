@@ -65,7 +65,7 @@ class TerminalFile(Record, frozen=True):
         return f"TerminalFile({self.name!r})"
 
 
-def write_key_file[KeyFile: (AdminKeyFile, TerminalFile)](contents: KeyFile) -> bytes:
+def write_key_file(contents: AdminKeyFile | TerminalFile) -> bytes:
     return msgspec.json.format(msgspec.json.encode(contents)) + b"\n"
 
 
