@@ -13,8 +13,10 @@ def test_a_check_spends_no_query_and_finds_what_would_stop_one(
     site, ada_photos, tmp_path, monkeypatch
 ):
     site.admin.enroll("guests", {"ada": ada_photos[0]})
-    terminal = site.door("side", "lab", "guests", budget=1)
-    for _ in range(2):
+    terminal = site.door(
+        "side", "lab", "guests", budget=3
+    )  # each jump of the clock opens a session
+    for _ in range(3):
         terminal.check(["lab", "guests"])
     assert terminal.verify("lab", ada_photos[0])
 
