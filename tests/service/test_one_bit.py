@@ -1,8 +1,10 @@
 """Terminals that learn only yes or no, through a real server."""
 
+import http.client
 import json
 import pickle
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -15,12 +17,17 @@ from heagg.errors import (
     AccessError,
     CheckError,
     ConflictError,
+    HeaggError,
     InputError,
     ProtocolError,
     UnavailableError,
 )
+from heagg.he.linear.wire import query_size
+from heagg.protocol.encoding import pack, unpack_unverified
+from heagg.protocol.header import Header
+from heagg.protocol.messages import Query
 from tests.service.harness.processes import ServerProcess
-from tests.service.harness.sites import face, heagg
+from tests.service.harness.sites import face, heagg, name, people
 
 
 class Routed:
@@ -37,6 +44,12 @@ class Routed:
 
 def as_admin(site, *words):
     return heagg(*words, home=site.home, server=site.url, token=site.token)
+
+
+def query_for_scores(site, group):
+    signed = RemoteServer(site.url, site.token).header(group)
+    header = unpack_unverified(Header, signed, "the header")
+    return pack(Query("linear", {group: header.version}, bytes(query_size(header.bits))))
 
 
 def test_a_new_terminal_learns_yes_or_no_from_any_worker(site):
@@ -215,3 +228,40 @@ def test_forged_transfers_stop_the_terminal_at_the_third(small_site):
         with pytest.raises(ProtocolError, match=message):
             routed.terminal.verify("lab", face(1))
     assert len(set(offers)) == 3
+
+
+@pytest.mark.parametrize(("action", "status"), [("revoke", 401), ("change", 403)])
+def test_a_query_that_began_before_its_terminal_lost_scores_gets_none(small_site, action, status):
+    site, door = small_site, f"slow {action}"
+    site.door(door, "lab", scores=True)
+    headers = {"Authorization": f"Bearer {site.door_token(door)}", "Expect": "100-continue"}
+    with closing(http.client.HTTPConnection("127.0.0.1", site.server.port)) as connection:
+        headers["Content-Length"] = len(query_for_scores(site, "lab"))
+        connection.request("POST", "/v1/query", headers=headers)
+        assert connection.sock.recv(100).startswith(b"HTTP/1.1 100")  # the token has passed
+        if action == "revoke":
+            site.admin.terminals.revoke(door)
+        else:
+            site.admin.terminals.change(door, scores=False)
+        connection.send(query_for_scores(site, "lab"))
+        assert connection.getresponse().status == status
+
+
+def test_scores_given_while_a_group_takes_up_badges_are_refused(small_site):
+    site = small_site
+    site.enroll("vault", [1])
+    site.door("racing", "vault")
+
+    class Overtaken(RemoteServer):
+        def publish_directory(self, *arguments):
+            site.admin.enroll("vault", people([1]), descriptors="sface", badges={name(1): "4711"})
+            super().publish_directory(*arguments)
+
+    admin = site.admin_through(lambda _: Overtaken(site.url, site.token))
+    with pytest.raises(HeaggError, match="could list the badges"):
+        admin.terminals.change("racing", scores=True)
+    server = RemoteServer(site.url, site.door_token("racing"))
+    with pytest.raises(AccessError, match="takes badges"):
+        server.query(query_for_scores(site, "vault"))
+    site.admin.terminals.change("racing", scores=False)
+    assert RemoteServer(site.url, site.token).query(query_for_scores(site, "vault"))

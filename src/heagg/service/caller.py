@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from heagg.errors import AccessError
 from heagg.protocol.directory import Token
+from heagg.protocol.header import Header
 
 
 @dataclass(frozen=True)
@@ -30,11 +31,17 @@ class Caller:
         if not self.may_see(group):
             raise AccessError(f"this token is not for the group {group!r}")
 
-    def must_see_scores(self) -> None:
+    def must_see_scores(self, headers: list[Header]) -> None:
         if self.token and self.token.one_bit:
             raise AccessError(
                 f"{self.actor} may learn only yes or no, and this query would give it scores",
                 "if it needs them, run `heagg terminal change --scores`",
+            )
+        # The administrator refuses this too, but a directory and a header can be written at once.
+        if not self.is_admin and any(header.takes_badges for header in headers):
+            raise AccessError(
+                f"{self.actor} may not see the scores of a group that takes badges",
+                "run `heagg terminal change --no-scores` for it",
             )
 
     def must_be_admin(self, group: str | None = None) -> None:

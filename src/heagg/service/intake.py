@@ -35,8 +35,11 @@ class Admitted:
 
     async def change(self, limit: int, apply: Callable[[Service, bytes], None]) -> None:
         body = await read_body(self.request, limit, BULK_SECONDS)
-        # The token may have been revoked while the body came.
-        await run_in_threadpool(lambda: apply(self.service.authenticate(self.secret), body))
+        await run_in_threadpool(lambda: apply(self.service_now(), body))
+
+    def service_now(self) -> Service:
+        """Look the token up again: it may have been revoked or limited while the body came."""
+        return self.service.authenticate(self.secret)
 
 
 async def admit(
@@ -67,7 +70,7 @@ class QueryQueue:
         def answer_if_awaited(body: bytes) -> bytes:
             if loop.time() > abandoned_at:  # or an overloaded worker would never catch up
                 raise _busy()
-            return step(admitted.service, body)
+            return step(admitted.service_now(), body)
 
         self._waiting.append(actor)
         try:

@@ -113,7 +113,7 @@ def delete_group(service: Caller, group: Name, version: Version) -> None:
 
 @_route("GET", "/blobs/{digest}", gives=bytes)
 def get_blob(service: Caller, group: Name, digest: Annotated[str, Path(pattern=_HASH)]) -> Response:
-    """A blob that the group's header names by its SHA-256. A terminal gets the model only."""
+    """A blob that the group's header names by its SHA-256. A terminal gets the model or hints."""
     return _binary(service.blob(group, bytes.fromhex(digest)))
 
 

@@ -74,7 +74,7 @@ class Service:
         if query.scheme == "one bit":
             seeds = self._one_bit.seeds(query)
         elif query.ciphertext:
-            self.caller.must_see_scores()
+            self.caller.must_see_scores(headers)
         charge(self.database, self.caller, query)
         try:
             if query.scheme == "one bit":
