@@ -137,7 +137,7 @@ def test_memory_over_many_visits(quick, portraits, door, monkeypatch):
         monkeypatch.setattr(owner, name, call)
 
     if quick:
-        for step in (Zone, "glance"), (visit, "describe_if_live"), (Terminal, "search"):
+        for step in (Zone, "observe"), (visit, "describe_if_live"), (Terminal, "search"):
             reuse(*step)
         reuse(Terminal, "prepare_key")
     for number in range(1, visits + 1):

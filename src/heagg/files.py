@@ -22,7 +22,7 @@ def require_folder_of(path: Path) -> None:
 
 
 def unicode_text(data: bytes, errors: str = "strict") -> str:
-    """Editors save text in any of Unicode's encodings."""
+    """Decode UTF-8, UTF-16 or UTF-32, with or without a byte order mark."""
     return data.decode(json.detect_encoding(data), errors)
 
 
@@ -85,7 +85,7 @@ def sweep_drafts(parent: Path) -> None:
 
 @contextmanager
 def _blaming(path: Path) -> Iterator[None]:
-    """A full disk's error names no file, and the user has never heard of the draft."""
+    """Make an OSError name `path`, where it names the draft or no file."""
     try:
         yield
     except OSError as error:

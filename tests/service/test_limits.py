@@ -17,7 +17,7 @@ from heagg.protocol.messages import MAX_QUERY_BYTES, MAX_QUERY_GROUPS, Query
 from heagg.service import intake
 from heagg.service.app import create_app
 from heagg.service.bodies import read_body
-from heagg.service.connections import ImpatientProtocol
+from heagg.service.connections import IdleTimeoutProtocol
 from tests.service.harness.processes import PATIENCE, reserved_port, wait_until
 from tests.service.harness.sites import face
 
@@ -106,7 +106,7 @@ def test_a_connection_that_begins_no_request_is_dropped(sent, closed_after):
     listener = closed_after(reserved_port())
     listener.listen()
     config = uvicorn.Config(
-        create_app(), http=ImpatientProtocol, ws="none", timeout_keep_alive=0.3, log_config=None
+        create_app(), http=IdleTimeoutProtocol, ws="none", timeout_keep_alive=0.3, log_config=None
     )
     server = uvicorn.Server(config)
     with ThreadPoolExecutor(1) as pool, socket.create_connection(listener.getsockname()) as client:

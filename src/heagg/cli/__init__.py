@@ -114,6 +114,6 @@ def main() -> None:
 
 
 def _skip_last_collection() -> None:
-    """A last look for garbage would take a sixth of a short command."""
+    """Skip the garbage collection at exit, which would take a sixth of a short command."""
     if "torch" not in sys.modules:  # Triton prints a list of the objects that were not freed
         gc.freeze()

@@ -39,7 +39,7 @@ class Check:
 
 
 def check_up(passphrase: Passphrase = None) -> Iterator[Check]:
-    """A check is left out if it would only repeat the failure of an earlier one."""
+    """Run the checks, leaving out any that would only repeat an earlier one's failure."""
     home = Home.at(None)
     yield _check("face models", _face_models)
     yield _check("spoof detector", _spoof_detector)
@@ -106,7 +106,7 @@ def _home(home: Home) -> str:
 
 
 def _rollbacks(repository: Repository) -> str:
-    """Look for what a lost or older store leaves, beyond each group's own version."""
+    """Check for lost groups, an older list of terminals, and revoked tokens that work again."""
     connection = repository.connection
     if connection.home.terminal_file():  # which may have been taken off a group since
         return "each group's version is checked below"
@@ -149,7 +149,7 @@ def _store(connection: Connection) -> str:
 
 
 def _group(groups: GroupCache, repository: Repository, name: str) -> str:
-    """Send a query that is of no face, and see that its answer passes its checks."""
+    """Send a dummy query, and see that its answer passes its checks."""
     connection, cached = repository.connection, groups.open(name)
     header = cached.group.header
     scorer, query = Scorer(connection), np.ones(header.bits, np.int8)

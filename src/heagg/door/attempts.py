@@ -13,7 +13,7 @@ from PIL.Image import Image
 
 from heagg.door.backoff import BackOff
 from heagg.door.events import CameraError, Controller, Event, Kind, Outcome, Screen, cause_of
-from heagg.door.guidance import ADVICE, OVAL, Repeats, Zone
+from heagg.door.guidance import ADVICE, OVAL, FreezeDetector, Zone
 from heagg.door.visitor import FRAMES, Visitor, decide
 from heagg.errors import Flaw, HeaggError, UnavailableError
 from heagg.terminal.terminal import Terminal
@@ -28,7 +28,10 @@ PATIENCE_SECONDS = 10  # after this long, whoever was in a frame or showed a bad
 
 @dataclass
 class Door:
-    """Threads can share one. A second tab shares the visit, and gains no tries."""
+    """Turns frames and badges into decisions, events and unlocks.
+
+    Threads can share one. A second tab shares the visit, and gains no tries.
+    """
 
     terminal: Terminal
     groups: Sequence[str]
@@ -41,7 +44,7 @@ class Door:
     takes_badges: bool = False
 
     def __post_init__(self) -> None:
-        self._turn, self._repeats, self._visitor = threading.RLock(), Repeats(), Visitor()
+        self._turn, self._freezes, self._visitor = threading.RLock(), FreezeDetector(), Visitor()
         self._started = self._last_frame = self.clock()
         self._empty_since: float | None = None
         self._badge: tuple[str, float] | None = None  # shown, and not yet used
@@ -87,27 +90,27 @@ class Door:
             return self.clock() - self._last_frame
 
     def _advance(self, frame: Image, taken: float) -> Flaw | None:
-        glance = self.zone.glance(frame)
-        is_repeat = self._repeats.is_repeat(glance, taken)
-        self.report("camera", self._repeats.error)
+        observation = self.zone.observe(frame)
+        is_repeat = self._freezes.is_repeat(observation, taken)
+        self.report("camera", self._freezes.error)
         self._announce()  # here, since a door is not ready until it has a frame
-        self._follow(glance.face is not None, taken)
+        self._follow(observation.face is not None, taken)
         if self._badge and taken > self._badge[1]:
             self._badge = None
         # A frozen picture may flicker at each key frame, and that must not add up to an attempt.
-        if self._repeats.is_stuck(taken) or taken - self._visitor.active > STALE_SECONDS:
+        if self._freezes.is_stuck(taken) or taken - self._visitor.active > STALE_SECONDS:
             self._visitor.frames = None
         if is_repeat or self._fault() or self.back_off.seconds_left():
             return None
-        flaw = glance.flaw or self._judge(frame, taken)
+        flaw = observation.flaw or self._judge(frame, taken)
         visitor = self._visitor
-        if flaw and glance.face and not visitor.outcome and flaw not in visitor.advised:
+        if flaw and observation.face and not visitor.outcome and flaw not in visitor.advised:
             visitor.advised.add(flaw)
             self._emit("advice", flaw)
         return flaw
 
     def _follow(self, is_present: bool, taken: float) -> None:
-        """End the visit once the door has been seen empty. A gap in the frames is no such sight."""
+        """End the visit after frames that show nobody. Missing frames do not count."""
         if is_present:
             self._empty_since = None
         elif self._empty_since is None:
@@ -150,7 +153,7 @@ class Door:
         return None
 
     def _await_frame(self) -> None:
-        """The next query's key is made now, so that the last frame's decision does not wait."""
+        """Make the next query's key now, so that the last frame's decision does not wait."""
         self.terminal.prepare_key(self.groups[0])
         self._visitor.active = self.clock()
 

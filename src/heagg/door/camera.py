@@ -115,10 +115,11 @@ def _open(source: Source, *settings: int) -> cv2.VideoCapture:
 
 
 def _falls_short(capture: cv2.VideoCapture, grabbed: int, seconds: float, stamp: float) -> bool:
-    """Many formats state a duration, and their count of frames is only that times the usual rate.
+    """Whether a video file ends before its stated length.
 
-    So a file is whole if its frames reach that count, or their times do: from the first frame,
-    or from zero by the last `stamp`. A stream of unknown length has a count of zero or less.
+    Many formats state a duration, and their count of frames is only that times the usual rate. So a
+    file is whole if its frames reach that count, or their times do: from the first frame, or from
+    zero by the last `stamp`. A stream of unknown length has a count of zero or less.
     """
     stated, rate = capture.get(cv2.CAP_PROP_FRAME_COUNT), capture.get(cv2.CAP_PROP_FPS)
     slack = min(_SLACK_SECONDS * rate, _SLACK_SHARE * stated)
@@ -127,7 +128,7 @@ def _falls_short(capture: cv2.VideoCapture, grabbed: int, seconds: float, stamp:
 
 
 def _is_trimmed(file: Path, capture: cv2.VideoCapture, grabbed: int) -> bool:
-    """An MP4 that was trimmed without encoding again counts frames that it holds but hides."""
+    """Whether the missing frames are only hidden, as in an MP4 cut without re-encoding."""
     stated = int(capture.get(cv2.CAP_PROP_FRAME_COUNT))
     packets, held, is_blank = _open(file, cv2.CAP_PROP_FORMAT, -1), 0, True  # not decoded
     try:
@@ -147,7 +148,7 @@ def _wall_clock() -> Iterator[float]:
 
 
 def _network_clock(capture: cv2.VideoCapture, url: Source) -> Iterator[float]:
-    """The wall's time, until frames lag behind it: they would show someone who has since left."""
+    """Give each frame's wall-clock time. Fail if frames lag, as their visitor may have left."""
     if capture.get(cv2.CAP_PROP_FRAME_COUNT) > 0:  # it would play again at each reconnection
         raise CameraError(f"{name_of(url)} serves a recording or a snapshot, and no live stream")
     lag, times = 0.0, zip(_wall_clock(), _video_clock(capture), strict=True)
@@ -162,7 +163,7 @@ def _network_clock(capture: cv2.VideoCapture, url: Source) -> Iterator[float]:
 
 
 def _video_clock(capture: cv2.VideoCapture) -> Iterator[float]:
-    """Stamps that stand still or go back, as in joined files, must not get frames skipped."""
+    """Give each frame's time, which advances even where timestamps stall or go back."""
     now, last = 0.0, capture.get(cv2.CAP_PROP_POS_MSEC)
     while True:
         yield now

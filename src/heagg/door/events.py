@@ -13,7 +13,10 @@ type Kind = Literal["accepted", "rejected", "spoof", "paused", "advice", "ready"
 
 @dataclass(frozen=True)
 class Screen:
-    """`seconds` is what is left of a pause, and `progress` the share of an attempt that is done."""
+    """What the door's display shows.
+
+    `seconds` is what is left of a pause, and `progress` the share of an attempt that is done.
+    """
 
     state: State
     advice: str = ""
@@ -23,7 +26,7 @@ class Screen:
 
 @dataclass(frozen=True)
 class Event:
-    """`seconds` counts from the door's start, or from the start of its video file."""
+    """A line of the log. `seconds` counts from the start of the door, or of its video file."""
 
     event: Kind
     seconds: float
@@ -58,7 +61,7 @@ _CAUSES: dict[type[Exception], tuple[str, str]] = {
 
 
 def cause_of(error: Exception) -> tuple[str, str]:
-    """Give the part that failed, and words for the wall. The error may name hosts and files."""
+    """Give the part that failed, and a text for visitors that names no host or file."""
     return next(cause for kind, cause in _CAUSES.items() if isinstance(error, kind))
 
 

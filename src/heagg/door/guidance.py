@@ -23,14 +23,14 @@ ADVICE: dict[Flaw, str] = {
 FROZEN_SECONDS, FROZEN_EMPTY_SECONDS = 2, 60
 
 _SLOWEST_FRAME_SECONDS = 0.5
-_GLANCED_FACE = 24  # pixels across the smallest face, in the reduced frame that is searched
+_REDUCED_FACE = 24  # pixels across the smallest face, in the reduced frame that is searched
 _STILL_PRESENT = 0.7  # of the smallest face: someone who sways at that distance has not left
 # In grey levels. 99 % of a still's H.264 frames change by less, and 95 % of live ones by over 0.7.
 _LEAST_CHANGE = 0.3
 
 
 @dataclass(frozen=True)
-class Glance:
+class Observation:
     """A reduced frame, the face of anyone who is near the door, and why it cannot be judged."""
 
     picture: Image
@@ -48,23 +48,25 @@ class Zone:
     smallest_face: float
     furthest_off_centre: float = math.inf
 
-    def glance(self, frame: Image) -> Glance:
-        small = frame.reduce(max(1, int(min(frame.size) * self.smallest_face / _GLANCED_FACE)))
+    def observe(self, frame: Image) -> Observation:
+        small = frame.reduce(max(1, int(min(frame.size) * self.smallest_face / _REDUCED_FACE)))
         face = max(detect(small), key=lambda face: face.size, default=None)
         if face is None:
-            return Glance(small, None, "no face")
+            return Observation(small, None, "no face")
         size = face.size / min(small.size)
         if size < self.smallest_face:
             is_near = size > _STILL_PRESENT * self.smallest_face
-            return Glance(small, face if is_near else None, "too small")
+            return Observation(small, face if is_near else None, "too small")
         off_centre = np.abs(face.centre - np.divide(small.size, 2)).max() / min(small.size)
-        return Glance(small, face, "no face" if off_centre > self.furthest_off_centre else None)
+        return Observation(
+            small, face, "no face" if off_centre > self.furthest_off_centre else None
+        )
 
 
 OVAL = Zone(0.22, 0.2)
 
 
-class Repeats:
+class FreezeDetector:
     """Recognises the pictures of a camera that has frozen, even if they are encoded afresh."""
 
     def __init__(self) -> None:
@@ -76,9 +78,9 @@ class Repeats:
         """Whether the picture has stood still for longer than a slow camera's does."""
         return seconds - self._changed > _SLOWEST_FRAME_SECONDS
 
-    def is_repeat(self, glance: Glance, seconds: float) -> bool:
-        """A face must move. An empty scene need not, so it repeats only if it is the same."""
-        picture, face = glance.picture.convert("L"), glance.face
+    def is_repeat(self, observation: Observation, seconds: float) -> bool:
+        """Whether a frame repeats a recent one: nearly if it has a face, and otherwise exactly."""
+        picture, face = observation.picture.convert("L"), observation.face
         if face:
             now = _coarse(picture, face)
             earlier = (_coarse(each, face) for each in self._recent if each.size == picture.size)

@@ -57,7 +57,7 @@ class Broker(Controller):
             raise ControllerError(f"the broker at {self._host} {self._refusal}")
 
     def unlock(self, badge: str | None) -> None:
-        """The accept follows as an event, and only if the broker has just answered."""
+        """Check that the broker answers. The accept itself is then published as an event."""
         with suppress(RuntimeError):
             ping = self._client.publish(f"{self._topic}/ping", qos=1)
             ping.wait_for_publish(LOCK_SECONDS)
@@ -90,7 +90,10 @@ class Broker(Controller):
         self._has_answered.set()
 
     def _discovery(self) -> dict[str, object]:
-        """An entity for the history, and a trigger for locks, which no reconnection sets off."""
+        """Give Home Assistant's discovery messages, by topic.
+
+        The event entity is for the history. Locks use the trigger, which no reconnection sets off.
+        """
         name, events = _slug(self._topic), f"{self._topic}/event"
         device = {"identifiers": [name], "name": self._title, "model": "heagg door"}
         return {
@@ -126,5 +129,5 @@ def _parse(url: str) -> Url:
 
 
 def _slug(name: str) -> str:
-    """Keep names apart in the few characters that Home Assistant allows in an identifier."""
+    """Escape a name, without collisions, into the characters of a Home Assistant identifier."""
     return re.sub("[^a-zA-Z0-9-]", lambda found: f"_{found[0].encode().hex()}", name)

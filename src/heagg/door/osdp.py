@@ -76,7 +76,7 @@ class Bus(osdp.Channel):
         return -1
 
     def flush(self) -> None:
-        """Keep what has come: a port that is failing must fail in `read`."""
+        """Do nothing: received bytes are kept, and a failing port must fail in `read`."""
 
 
 class Panel(Controller):

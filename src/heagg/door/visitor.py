@@ -26,7 +26,10 @@ def decide(frames: Sequence[Set[str]]) -> bool:
 
 @dataclass
 class Visitor:
-    """`frames` is None until an attempt is under way, and `outcome` until it has ended."""
+    """The state of one visit.
+
+    `frames` is None until an attempt is under way, and `outcome` until it has ended.
+    """
 
     badge: str | None = None
     frames: list[set[str]] | None = None
@@ -44,6 +47,6 @@ class Visitor:
         return max(cosines, default=1) >= _SAME_PERSON
 
     def is_replaced_by(self, face: Descriptor) -> bool:
-        """After a decision it takes two frames in a row, so that one poor frame starts no visit."""
+        """Whether someone else has filled two frames in a row. One could be just a poor frame."""
         self._doubts = 0 if self.is_like(face) else self._doubts + 1
         return self._doubts >= 2

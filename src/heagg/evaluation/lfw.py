@@ -46,7 +46,7 @@ def describe_lfw(
 
 
 def _photos(archive: Path) -> dict[PurePosixPath, bytes]:
-    """Nothing is unpacked to the disk."""
+    """Read the archive's JPEG files into memory, in order of their paths."""
     try:
         with tarfile.open(archive) as files:
             found = {

@@ -42,7 +42,7 @@ if Image.MAX_IMAGE_PIXELS:  # Pillow's own limit is below what a 200-megapixel p
 
 
 def open_image(file: IO[bytes]) -> Image.Image:
-    """Read a photo's header, and refuse other kinds of file by their names."""
+    """Read a photo's header. Refuse a RAW file, video, vCard or PDF, saying which it is."""
     file.seek(0)
     start = file.read(16)
     for signature, (cause, hint) in _OTHER_KINDS.items():
@@ -75,7 +75,7 @@ def check_length(length: int) -> None:
 
 
 def _is_raw(file: IO[bytes]) -> bool:
-    """Most RAW files are TIFFs that start with a thumbnail, which Pillow takes for the photo."""
+    """Whether a TIFF is a camera's RAW file, whose thumbnail Pillow would take for the photo."""
     tags, names = Image.Exif(), ExifTags.Base
     file.seek(0)
     tags.load_from_fp(file)

@@ -95,7 +95,7 @@ class _Console:
 
     @contextmanager
     def _taking_turn(self) -> Iterator[None]:
-        """Use the administrator alone, and word its hints for the page."""
+        """Hold the administrator's lock, and drop command-line options from errors' hints."""
         try:
             with self._turn:
                 yield

@@ -49,7 +49,7 @@ class Preview:
 
 
 class Dropped(Tree):
-    """Nothing here reads the disk, whatever a list names."""
+    """The dropped files as a tree. It never reads the disk, whatever a list names."""
 
     def __init__(self, drop: Drop) -> None:
         self._drop, sizes = drop, drop.sizes

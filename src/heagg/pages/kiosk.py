@@ -25,7 +25,7 @@ def door_page(door: Door, title: str) -> Page:
 
 
 def _lasting_key() -> str:
-    """With this, a page that was open before a restart works out the new run's secret."""
+    """Give the stored key with which an open page works out the secret after a restart."""
     file = Home.at(None).file("kiosk.key")
     if not file.exists() or not file.stat().st_size:
         write_atomically(file, secrets.token_hex().encode())

@@ -40,7 +40,7 @@ class ListFormat:
 
 @dataclass(frozen=True)
 class Column:
-    """`headings` is matched against a heading's lower-case letters.
+    """One kind of column. `headings` is matched against a heading's lower-case letters.
 
     Where several headings match, `strictest` chooses among their values; without it they are
     refused. A column with `read` gives the field of that name in a member's details or schedule,

@@ -19,7 +19,7 @@ class Schedule(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_f
 
 
 class Details(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
-    """Every field needs a default, which is what a roster from before that field gives."""
+    """A member's other data. Every field needs a default, which older rosters get."""
 
     id: str | None = None
     since: int | None = None  # when they joined the group, in Unix time

@@ -16,7 +16,7 @@ def schedule_fields(
     hours: str | None,
     order: DateOrder | None = None,
 ) -> dict[str, Any]:
-    """Give the fields of a schedule that are set here. "never" and "always" lift a limit."""
+    """Parse the given fields of a schedule. "never" and "always" lift a limit."""
     dates = {"start": start, "until": until}
     fields: dict[str, Any] = {
         key: parse_date(str(value), order) for key, value in dates.items() if value is not None

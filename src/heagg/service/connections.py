@@ -34,13 +34,13 @@ def connection_limit() -> int:
 
 
 @cache
-def _warn_of_crowd(_hour: int) -> None:
+def _warn_of_limit(_hour: int) -> None:
     logging.getLogger("uvicorn.error").warning(
         "over %d connections are open, so the oldest idle ones are being closed", connection_limit()
     )
 
 
-class ImpatientProtocol(H11Protocol):
+class IdleTimeoutProtocol(H11Protocol):
     """Drops a connection that takes longer than the keep-alive time to begin its next request.
 
     uvicorn by itself waits for ever on one that is silent from the start, or that drips bytes.
@@ -48,8 +48,8 @@ class ImpatientProtocol(H11Protocol):
     Past the limit of connections, each new one displaces the oldest that is idle.
     """
 
-    _open: ClassVar[dict[ImpatientProtocol, None]] = {}  # the longest idle first
-    _patience: asyncio.TimerHandle
+    _open: ClassVar[dict[IdleTimeoutProtocol, None]] = {}  # the longest idle first
+    _idle_timer: asyncio.TimerHandle
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
@@ -61,7 +61,7 @@ class ImpatientProtocol(H11Protocol):
             )
         self._open[self] = None
         if len(self._open) > connection_limit():
-            _warn_of_crowd(int(self.loop.time()) // 3600)
+            _warn_of_limit(int(self.loop.time()) // 3600)
             next(c for c in self._open if not c.cycle or c.cycle.response_complete)._displace()
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
@@ -72,14 +72,14 @@ class ImpatientProtocol(H11Protocol):
         self._await_request()
 
     def on_response_complete(self) -> None:
-        self._patience.cancel()
+        self._idle_timer.cancel()
         self._await_request()
         if self in self._open:
             self._open[self] = self._open.pop(self)
         super().on_response_complete()
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self._patience.cancel()
+        self._idle_timer.cancel()
         self._open.pop(self, None)
         super().connection_lost(exc)
 
@@ -97,7 +97,7 @@ class ImpatientProtocol(H11Protocol):
             if self.cycle is last:
                 self.transport.abort()
 
-        self._patience = self.loop.call_later(self.timeout_keep_alive, drop_if_none_came)
+        self._idle_timer = self.loop.call_later(self.timeout_keep_alive, drop_if_none_came)
 
 
 # For the server and the pages. An access log would have names in it.
@@ -105,7 +105,7 @@ UVICORN_OPTIONS: dict[str, Any] = {
     "access_log": False,
     "server_header": False,
     "proxy_headers": False,
-    "http": ImpatientProtocol,
+    "http": IdleTimeoutProtocol,
     "loop": "asyncio",
     "ws": "none",
     "lifespan": "off",

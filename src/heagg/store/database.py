@@ -58,8 +58,7 @@ class Database:
             raise self._failure(error) from None
 
     def first(self, statement: sa.ClauseElement, **values: object) -> Sequence[Any] | None:
-        """Fetch one row straight from the driver, as SQLAlchemy's work would be most of the
-        time."""
+        """Fetch one row straight from the driver, since SQLAlchemy would take most of the time."""
         if (text := self._compiled.get(statement)) is None:
             text = self._compiled[statement] = str(statement.compile(self._engine))
         self._follow_file()

@@ -31,7 +31,7 @@ class SqliteFile:
 
     @contextmanager
     def opening(self, create: bool) -> Iterator[None]:
-        """Surround the first connection to the file that is there now."""
+        """Wrap the first connection to the current file, dropping a replaced file's log first."""
         if create and not self._named.exists():  # closing an open file would drop SQLite's locks
             self._named.touch(mode=0o600)
         self._path, inode = self._named.resolve(), self._named.stat().st_ino

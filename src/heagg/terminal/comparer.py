@@ -1,4 +1,4 @@
-"""A terminal's dealings with its server in the one-bit ending: from a query to yes or no."""
+"""The terminal's side of the one-bit ending: from a query to yes or no."""
 
 import time
 from collections.abc import Sequence

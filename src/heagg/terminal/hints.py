@@ -1,4 +1,4 @@
-"""The hints of a terminal's groups. Only those of a block that changed are fetched."""
+"""Fetching and caching the linear step's hints, block by block."""
 
 from contextlib import suppress
 

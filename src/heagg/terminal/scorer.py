@@ -1,4 +1,4 @@
-"""A terminal's dealings with its server: from a query to checked scores."""
+"""The terminal's side of a query for scores: encrypt, send, decrypt and check."""
 
 import numpy as np
 from numpy.typing import NDArray

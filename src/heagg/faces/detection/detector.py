@@ -47,7 +47,7 @@ class Face:
         return Face(corners, landmarks, self.confidence, self.seen_at)
 
     def mapped(self, start: complex, step: complex) -> Face:
-        """Its place in the image of which it was seen in a warp. The box keeps to the axes."""
+        """Map a face that was found in a warp back to the image. The box keeps to the axes."""
         degrees = math.degrees(cmath.phase(step))
         points = start + step * (np.vstack([self.centre, self.landmarks]) @ [1, 1j])
         centre, *landmarks = points.view(np.float64).reshape(-1, 2)
@@ -65,7 +65,7 @@ class Face:
         return shared / (self.size**2 + other.size**2 - shared)
 
     def among(self, faces: Iterable[Face]) -> Face | None:
-        """The same face, as another look saw it."""
+        """Give the face among these whose box overlaps this one most, if it overlaps enough."""
         same = (face for face in faces if face.overlap(self) > _MAX_OVERLAP)
         return max(same, key=self.overlap, default=None)
 

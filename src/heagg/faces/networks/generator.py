@@ -12,11 +12,11 @@ from heagg.errors import ModelError
 from heagg.faces.networks.sessions import plugged_in_session
 
 SIZE = 112
-TRAINED_ON = "heagg.trained_on"  # in the file's metadata: a `stamp` of each source face
+TRAINED_ON = "heagg.trained_on"  # in the file's metadata: a `pixel_hash` of each source face
 _MAX_BYTES = 256 * 2**20
 
 
-def stamp(face: NDArray[np.uint8]) -> str:
+def pixel_hash(face: NDArray[np.uint8]) -> str:
     """A hash that recognises these very pixels, and no other photo of the person."""
     return hashlib.sha256(face.tobytes()).hexdigest()[:16]
 
@@ -48,10 +48,10 @@ class Generator:
         return np.asarray(np.rint(visible[0].transpose(1, 2, 0)).clip(0, 255), np.uint8)
 
     def was_trained_on(self, face: NDArray[np.uint8]) -> bool:
-        return stamp(face) in self._stamps
+        return pixel_hash(face) in self._training_hashes
 
     @cached_property
-    def _stamps(self) -> set[str]:
+    def _training_hashes(self) -> set[str]:
         return set(self._session.get_modelmeta().custom_metadata_map.get(TRAINED_ON, "").split())
 
     @cached_property

@@ -14,7 +14,10 @@ from heagg.files import write_atomically
 
 @dataclass(frozen=True)
 class ModelFile:
-    """`repository` is a name at the hub, with a commit as `revision`, or the URL of a folder."""
+    """A network's file and its source.
+
+    `repository` is a name at the hub, with a commit as `revision`, or the URL of a folder.
+    """
 
     repository: str
     name: str

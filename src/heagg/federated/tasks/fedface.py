@@ -25,7 +25,7 @@ from heagg.federated.tasks.verdict import Trained, model_file
 from heagg.federated.weights import load_arrays, seeded_arrays
 from heagg.training.heads.lift import QuadraticLift
 
-_MOST_PHOTOS, _STAND_INS = 64, 400
+_MOST_PHOTOS, _GENERATED_PEOPLE = 64, 400
 _FASTEST_SPREADOUT = 0.1  # a faster step would throw a close pair past the margin
 _BIOMETRIC = (
     "This file is biometric data: its participants' face templates can be read from it. "
@@ -58,9 +58,10 @@ def spread_out(vectors: Vector, margin: float, rate: float) -> Vector:
 
 
 class FedFace(Task):
-    """Under differential privacy no class vector leaves its site, since it is a template.
+    """Averages the sites' heads, and spreads their class vectors out.
 
-    Each site then spreads its own out from generated people, and sends only noised updates.
+    Under differential privacy no class vector leaves its site, since it is a template. Each site
+    then spreads its own out from generated people, and sends only noised updates.
     """
 
     allows_privacy = leaks_through_product = True
@@ -115,14 +116,14 @@ class FedFace(Task):
             # Every person weighs the same, so no site has to say how many photos it has.
             yield from average(self.plan, head, partial(self._train, loss, faces), 1.0)
             if self.plan.privacy:
-                self._spread_from_stand_ins(loss)
+                self._spread_from_generated(loss)
             elif len(spread := (yield class_vector).values) == width:
                 loss.vector.data = torch.tensor(spread @ rotation.T, dtype=torch.float32)
         guards = self.options.guard and self.options.head == "shipped"
         return Trained(head, self.started(seat.start) if guards else None)
 
     def serve(self, step: Step, state: Arrays, sent: dict[int, Vector]) -> dict[int, ArrayLike]:
-        """A site that is away still repels the others, from where it last was."""
+        """Spread the class vectors out. An absent site's last vector still repels the others."""
         vectors = state.setdefault("class vectors", np.zeros((len(self.plan.sites), step.size)))
         vectors[list(sent)] = list(sent.values())
         known = np.flatnonzero(vectors.any(axis=1))
@@ -147,10 +148,10 @@ class FedFace(Task):
         return head
 
     @torch.no_grad()
-    def _spread_from_stand_ins(self, loss: PositiveOnly) -> None:
-        own, others = functional.normalize(loss.vector, dim=0), loss.head.lift(_stand_ins())
+    def _spread_from_generated(self, loss: PositiveOnly) -> None:
+        own, others = functional.normalize(loss.vector, dim=0), loss.head.lift(_generated_faces())
         overlap = (self.options.margin - 1 + others @ own).relu()
-        rate = self.options.spreadout / _STAND_INS
+        rate = self.options.spreadout / _GENERATED_PEOPLE
         loss.vector.copy_(
             torch.tensor(repelled(own.numpy(), others.numpy(), overlap.numpy(), rate))
         )
@@ -165,8 +166,8 @@ class FedFace(Task):
 
 
 @cache
-def _stand_ins() -> Tensor:
-    return torch.tensor(generated(_STAND_INS, 1).descriptors)
+def _generated_faces() -> Tensor:
+    return torch.tensor(generated(_GENERATED_PEOPLE, 1).descriptors)
 
 
 def _one_person(data: DescriptorSet) -> Tensor:

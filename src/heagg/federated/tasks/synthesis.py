@@ -50,7 +50,7 @@ class FederatedSynthesis(Averaged):
 
     def product(self, trained: Synthesis, data: Pairs) -> Product:
         note = "Measure it on other people with `heagg synthesis evaluate`."
-        seen = () if self.plan.privacy else data.source  # their stamps would tell who took part
+        seen = () if self.plan.privacy else data.source  # their hashes would tell who took part
         return Product(trained.exported(seen), notes=(note,))
 
 

@@ -138,7 +138,7 @@ def _libc() -> ctypes.CDLL:
 
 
 def _memory_file() -> int:
-    """Call the C library itself, as portable builds of Python have no `os.memfd_create`."""
+    """Create a file in memory through libc, as portable Pythons have no `os.memfd_create`."""
     descriptor: int = _libc().memfd_create(b"heagg", _CLOSE_ON_EXEC)
     if descriptor < 0:
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))

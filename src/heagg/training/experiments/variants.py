@@ -93,6 +93,6 @@ class Variant:
         return best
 
     def widened(self, bits: int) -> Variant:
-        """A wider orthogonal matrix has smaller entries, so its rate shrinks with them."""
+        """Give this variant with more bits, and a rate that shrinks as the matrix's entries do."""
         rate = self.learning_rate * (self.bits / bits) ** 0.5
         return replace(self, bits=bits, learning_rate=rate)

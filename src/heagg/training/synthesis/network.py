@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from heagg.faces import Describer, Progress, map_photos
-from heagg.faces.networks.generator import SIZE, TRAINED_ON, stamp
+from heagg.faces.networks.generator import SIZE, TRAINED_ON, pixel_hash
 from heagg.faces.networks.model_files import SFACE, read_model
 from heagg.faces.pairs import Pairs
 from heagg.training.backbone.differentiable import Differentiable
@@ -83,7 +83,7 @@ class Synthesis(nn.Module):
     def exported(self, seen: Iterable[NDArray[np.uint8]]) -> bytes:
         """The generator as an ONNX file that knows the source faces `seen` in training."""
         file = onnx.load_from_string(to_onnx(self.generator.cpu(), torch.zeros(2, 3, SIZE, SIZE)))
-        onnx.helper.set_model_props(file, {TRAINED_ON: " ".join(sorted(map(stamp, seen)))})
+        onnx.helper.set_model_props(file, {TRAINED_ON: " ".join(sorted(map(pixel_hash, seen)))})
         return bytes(file.SerializeToString())
 
 

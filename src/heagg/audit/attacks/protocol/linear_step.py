@@ -103,7 +103,7 @@ def _shared_pads(lab: Lab, site: Deployment) -> Finding:
 
 
 def _guessed_codes(site: Deployment, shared: Polynomials) -> Iterator[Finding]:
-    """A terminal has the masks, so with a right guess of the codes it lacks only the padding."""
+    """Try to confirm a right guess of the codes, as a terminal that lacks only the padding."""
     key, codes = site.repository.key, site.codes("group")
     residues: list[Shares] = []
     hashed = 0
@@ -137,7 +137,7 @@ def _keys_on_disk(site: Deployment, shared: Polynomials) -> Finding:
 
 
 def _pads_without_errors(shared: Polynomials) -> Finding:
-    """Without an error, a division in the ring gives s from a·s."""
+    """Count pads with no error term, for which a division in the ring gives s from a·s."""
     places = 32
     unit = np.eye(places, shared.length, 0, np.int16)
     turns = correlate(shared, unit, _NO_PADDING.repeat(places, 0))
