@@ -241,6 +241,38 @@ def test_someone_erased_stays_out_until_readmitted(admin, sync, export, inside):
     assert admin.member("1").kept_out_of == []
 
 
+def test_someone_erased_everywhere_stays_out_of_other_groups(admin, sync, export):
+    def enrol(group, **options):
+        return admin.enroll(group, export(1, 2, 3), descriptors="sface", **options).added
+
+    sync(1, 2, 3)
+    admin.enroll("office", export(3), descriptors="sface")
+    admin.remove_everywhere("1")
+    admin.remove("lab", "2")
+    assert enrol("office") == ["P2 (2)"]
+    assert enrol("annex") == ["P2 (2)", "P3 (3)"]
+    assert enrol("office", readmit="1") == ["P1 (1)"] and enrol("annex") == []
+    admin.delete("lab")
+    assert enrol("annex") == [] and enrol("lab") == ["P2 (2)", "P3 (3)"]
+
+
+@pytest.mark.parametrize("away", [[], ["1,P1,Suspended,1.npy"], ["1,P1,Active,damaged.npy"]])
+def test_a_night_off_the_list_lifts_no_limit(admin, export, tmp_path, away):
+    def sync(*rows):
+        listed = export(*rows, "2,P2,Active,2.npy", headings="ID,Name,Status,Photo")
+        return admin.enroll("lab", listed, descriptors="sface", sync=True, skip_bad=True)
+
+    (tmp_path / "damaged.npy").write_bytes(b"damaged")
+    both = "1,P1,Active,1.npy", "3,P3,Active,3.npy"
+    sync(*both)
+    admin.schedule("lab", "1", hours="Mon 8-12")
+    assert sync(*away).removed == ["P1 (1)", "P3 (3)"]
+    back = sync(*both)
+    assert back.added == ["P3 (3)"] and "no such column" in back.left_out["P1 (1)"]
+    assert admin.enroll("lab", export(row(1, hours="Tue 8-12")), descriptors="sface").added
+    assert admin.member("1").kept_out_of == []
+
+
 def test_enrolling_an_erased_person_alone_readmits_them(admin, cast, lab):
     admin.remove(lab, "member-0003")
     assert admin.enroll(lab, cast(range(10)), descriptors="sface").left_out.keys() == {

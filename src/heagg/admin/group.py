@@ -65,17 +65,12 @@ class Group:
 
 
 def read_group(server: Server, key: AdminKey, header: Header, model: Model) -> Group:
-    def blob(expected: bytes) -> bytes:
-        data = server.blob(header.name, expected)
-        return check_digest(data, expected, f"the roster of {header.name!r}")
-
-    roster_key = key.roster_key(header.epoch)
-    settings = roster.open_settings(roster_key, blob(header.settings))
+    roster_key, settings = key.roster_key(header.epoch), read_settings(server, key, header)
     codes = tuple(
         code
         for block in header.blocks
         for code in roster.open_members(
-            roster_key, block.nonce, blob(block.roster), model.descriptor.dimension
+            roster_key, block.nonce, _blob(server, header, block.roster), model.descriptor.dimension
         )
     )
     return Group(
@@ -85,6 +80,16 @@ def read_group(server: Server, key: AdminKey, header: Header, model: Model) -> G
         Layout(codes, Offset.from_bytes(settings.layout_state)),
         header,
     )
+
+
+def read_settings(server: Server, key: AdminKey, header: Header) -> GroupSettings:
+    sealed = _blob(server, header, header.settings)
+    return roster.open_settings(key.roster_key(header.epoch), sealed)
+
+
+def _blob(server: Server, header: Header, expected: bytes) -> bytes:
+    data = server.blob(header.name, expected)
+    return check_digest(data, expected, f"the roster of {header.name!r}")
 
 
 def recipients(key: AdminKey, directory: Directory, name: str) -> dict[bytes, bool]:

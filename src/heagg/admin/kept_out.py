@@ -1,10 +1,10 @@
-"""Keeping out people who were removed by hand, whom the next list would otherwise bring back.
+"""Keeping out people whom a list would bring back after an erasure, or without their limits.
 
 A group keeps only keyed hashes of their ID, their name and their photos' files.
 """
 
 import hmac
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 import msgspec
@@ -18,14 +18,20 @@ from heagg.protocol.keys import AdminKey, derive
 
 type Marks = frozenset[bytes]  # of one person
 
+EVERYWHERE = "everywhere"  # a note on an entry: other groups heed it too
+LIMITS = ("until", "hours")  # notes too: only a row that has these may bring the person back
+
 _MARK_BYTES = 16
 
 
 class KeptOut:
-    def __init__(self, key: AdminKey, group: Group) -> None:
+    """A group's own entries and, of those that other groups have, the ones for `EVERYWHERE`."""
+
+    def __init__(self, key: AdminKey, group: Group, others: Iterable[Marks] = ()) -> None:
         self._key, self._group = derive(key.secret, "kept out"), group
         self._by_mark: dict[bytes, set[Marks]] = {}
-        for marks in group.settings.kept_out:
+        everywhere = self._note(EVERYWHERE)
+        for marks in group.settings.kept_out | {each for each in others if everywhere in each}:
             for mark in marks:
                 self._by_mark.setdefault(mark, set()).add(marks)
 
@@ -39,15 +45,19 @@ class KeptOut:
         person = Person(plain_name(member), fields={"id": member.details.id})
         return self.matching(person, member.details.photo_hashes)
 
-    def adding(self, members: Iterable[Member]) -> Group:
+    def limits(self, entry: Marks) -> set[str]:
+        return {limit for limit in LIMITS if self._note(limit) in entry}
+
+    def adding(self, members: Mapping[Member, Iterable[str]]) -> Group:
+        """Give the group with an entry for each of these members, which has their notes."""
         entries = {
             self._marks(
                 plain_name(member),
                 ["name beside an ID" if member.details.id else "name"],
                 member.details.id,
                 member.details.photo_hashes,
-            )
-            for member in members
+            ).union(map(self._note, notes))
+            for member, notes in members.items()
         }
         return with_kept_out(self._group, self._group.settings.kept_out | entries)
 
@@ -57,7 +67,13 @@ class KeptOut:
         facts = [f"{kind}\0{loose_key(name)}" for kind in kinds]
         facts += [f"ID\0{name_key(id)}"] if id else []
         facts += [f"photo\0{hash.hex()}" for hash in hashes if hash]
-        return frozenset(hmac.digest(self._key, f.encode(), "sha256")[:_MARK_BYTES] for f in facts)
+        return frozenset(map(self._mark, facts))
+
+    def _note(self, note: str) -> bytes:
+        return self._mark(f"note\0{note}")
+
+    def _mark(self, fact: str) -> bytes:
+        return hmac.digest(self._key, fact.encode(), "sha256")[:_MARK_BYTES]
 
 
 def with_kept_out(group: Group, entries: frozenset[Marks]) -> Group:

@@ -10,7 +10,7 @@ from typing import Self
 
 from heagg.admin.drafts import rearranged
 from heagg.admin.group import Group
-from heagg.admin.kept_out import KeptOut
+from heagg.admin.kept_out import EVERYWHERE, KeptOut
 from heagg.admin.members import MemberIndex, refuse_namesakes
 from heagg.admin.repository import Repository, for_each_group
 from heagg.codes import Member, Model
@@ -62,7 +62,7 @@ def remove_everywhere(repository: Repository, names: Sequence[str]) -> Receipt:
     def latest(name: str) -> Group:
         return read.pop(name) if name in read else repository.read(name)
 
-    with _Removal(repository, names).checked() as removal:
+    with _Removal(repository, names, EVERYWHERE).checked() as removal:
         changed = for_each_group(repository, lambda name: removal.drop(name, latest(name)))
         done = [f"{group}: removed {', '.join(each)}" for group, each in changed.items() if each]
         repository.refuse_hidden(expected - changed.keys(), *done)
@@ -107,13 +107,13 @@ def check_faces(
 class _Removal:
     """Drops people from the groups of one scope, and then looks for their faces in all of them."""
 
-    def __init__(self, repository: Repository, names: Sequence[str]) -> None:
-        self._repository, self._names = repository, names
+    def __init__(self, repository: Repository, names: Sequence[str], *notes: str) -> None:
+        self._repository, self._names, self._notes = repository, names, notes
         self._outcomes: dict[str, tuple[Model, list[Member], list[Member]]] = {}
 
     def drop(self, name: str, group: Group) -> list[str]:
         found = find_members({name: group}, self._names)
-        leavers = dict.fromkeys(member for members in found.values() for member in members)
+        leavers = {member: self._notes for members in found.values() for member in members}
         staying = [member for member in group.members if member not in leavers]
         self._outcomes[name] = group.model, list(leavers), staying
         if leavers:

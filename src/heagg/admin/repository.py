@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property, partial
 
 from msgspec.structs import replace
 
-from heagg.admin.group import Group, read_group, stage_group
+from heagg.admin.group import Group, read_group, read_settings, stage_group
 from heagg.client.connection import Connection
 from heagg.client.headers import current_header
 from heagg.client.keyring import Passphrase, admin_key
@@ -56,6 +57,19 @@ class Repository:
         group = read_group(self.connection.server, self.key, header, self.model(header))
         self.connection.history.remember_kept_out(name, group.settings.kept_out)
         return group
+
+    def kept_out_of_others(self, name: str | None) -> set[frozenset[bytes]]:
+        """Give the entries of the other groups: as last seen, for one deleted or unreadable."""
+        history, live = self.connection.history, self.versions().keys()
+        entries: set[frozenset[bytes]] = set()
+        for other in (live | history.groups()) - {name}:
+            found = history.kept_out(other)
+            if other in live:
+                with suppress(HeaggError):
+                    header = self.header(other)
+                    found = read_settings(self.connection.server, self.key, header).kept_out
+            entries |= found
+        return entries
 
     def model(self, header: Header) -> Model:
         return self.connection.models.of(header, self.key.mask_key(header.epoch))

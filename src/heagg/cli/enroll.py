@@ -112,7 +112,7 @@ def _is_in(word: str) -> bool:
 
 
 def _report(result: Enrolment, as_json: bool, dry_run: bool, is_whole: bool) -> None:
-    from heagg.admin.enrolment import KEPT_OUT
+    from heagg.admin.enrolment.request import HAD_LIMITS, KEPT_OUT
 
     for skipped in result.skipped:
         print_notice("skipped", skipped)
@@ -120,6 +120,8 @@ def _report(result: Enrolment, as_json: bool, dry_run: bool, is_whole: bool) -> 
         print_notice("warning", warning)
     if KEPT_OUT in result.left_out.values():
         print_notice("hint", "--readmit NAME lets back in someone who was removed by hand")
+    if HAD_LIMITS in result.left_out.values():
+        print_notice("hint", "pass --readmit NAME, then set their limits with `heagg schedule`")
     if as_json:
         print_json({**asdict(result), "dry_run": dry_run})
         return

@@ -15,13 +15,13 @@ from heagg.admin.enrolment.changes import (
     compare,
     has_same_files,
 )
-from heagg.admin.enrolment.request import KEPT_OUT, Enrolment, EnrolmentError, Request
+from heagg.admin.enrolment.request import HAD_LIMITS, KEPT_OUT, Enrolment, EnrolmentError, Request
 from heagg.admin.group import Group
-from heagg.admin.kept_out import KeptOut, with_kept_out
+from heagg.admin.kept_out import LIMITS, KeptOut, with_kept_out
 from heagg.admin.members import Albums, ruled_out
 from heagg.admin.removal import Receipt, check_faces
 from heagg.admin.repository import Repository
-from heagg.codes import find_confusions, forecast
+from heagg.codes import Member, find_confusions, forecast
 from heagg.codes.confusions import most_compared
 from heagg.errors import InputError
 from heagg.faces import Progress
@@ -129,15 +129,20 @@ class _Attempt:
     def _apply_kept_out(self) -> None:
         request, entries = self.request, self.draft.settings.kept_out
         readmitted = self._labels(request.readmit)
-        if not entries:
+        if all(known for _, known in self.listed.present):
+            return
+        others = self.repository.kept_out_of_others(self.name if self.old else None)
+        if not (entries or others):
             return
         if len(request.people) == 1 and not (request.sync or request.people[0].row):
             readmitted.add(request.people[0].label)  # enrolling someone alone is meant for them
-        kept_out, present = KeptOut(self.repository.key, self.draft), []
+        kept_out, present = KeptOut(self.repository.key, self.draft, others), []
         for person, known in self.listed.present:
             found = set() if known else kept_out.matching(person, self.albums.hashes(person))
-            if found and person.label not in readmitted:
-                self.listed.left_out[person.label] = KEPT_OUT
+            limits = list(map(kept_out.limits, found))
+            is_barred = any(not each or each - person.fields.keys() for each in limits)
+            if is_barred and person.label not in readmitted:
+                self.listed.left_out[person.label] = HAD_LIMITS if all(limits) else KEPT_OUT
             else:
                 present.append((person, known))
                 entries -= found
@@ -236,6 +241,8 @@ class _Attempt:
             guards.refuse_lockout(self.name, draft, old, expected.rejection_rate)
         seconds, receipt = draft.settings.valid_seconds, None
         if (is_changed or seconds) and not self.request.dry_run:
+            if limited := self._unlisted_limits(removed):
+                draft = KeptOut(repository.key, draft).adding(limited)
             repository.write(self.name, draft, draft.version, old, rule, self.albums.progress)
             receipt = self._receipt(draft, changes, set(added)) if removed else None
         return Enrolment(
@@ -255,6 +262,15 @@ class _Attempt:
             time_zone=draft.settings.time_zone or None,
             receipt=receipt,
         )
+
+    def _unlisted_limits(self, leavers: list[Member]) -> dict[Member, list[str]]:
+        """Give the limits that leavers would be free of, if a list like this brought them back."""
+        unlisted = [key for key in LIMITS if not any(key in p.fields for p in self.request.people)]
+        return {
+            member: limits
+            for member in leavers
+            if (limits := [key for key in unlisted if getattr(member.details.schedule, key)])
+        }
 
     def _receipt(self, group: Group, changes: list[Change], added: set[str]) -> Receipt:
         """Check the leavers' faces. One who is merely absent may be a newcomer, renamed."""

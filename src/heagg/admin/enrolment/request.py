@@ -12,6 +12,7 @@ from heagg.faces import Maker
 from heagg.people import Person
 
 KEPT_OUT = "they were removed by hand"
+HAD_LIMITS = "they left with an end date or hours, and the list has no such column"
 
 
 @dataclass(frozen=True)
