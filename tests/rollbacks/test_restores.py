@@ -118,6 +118,13 @@ def test_a_restore_carries_schedules_and_names_one_that_it_would_undo(office):
     assert not office.door().verify("lab", face(1))
 
 
+def test_a_restore_names_a_change_of_details_beside_one_of_photos(office):
+    admin, before = office.admin("a"), office.backup("a")
+    admin.enroll("lab", {name(1): face(9)}, descriptors="sface", replace=True, until="2060-01-01")
+    with pytest.raises(InputError, match=f"{name(1)}'s photos, the change of {name(1)}'s badge"):
+        admin.restore(before)
+
+
 def test_a_restore_carries_badges_and_does_not_drop_them_unasked(office):
     admin, before = office.admin("a"), office.backup("a")
     badges = {name(number): f"90{number}" for number in range(4)}

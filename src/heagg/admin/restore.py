@@ -159,7 +159,7 @@ def _other_changes(saved: Group, current: Group) -> list[str]:
         kept = member.with_details(since=old.details.since, photo_hashes=old.details.photo_hashes)
         if old.descriptors.tobytes() != member.descriptors.tobytes():
             changes.append(f"the change of {member.name}'s photos")
-        elif old.details != kept.details:
+        if old.details != kept.details:
             changes.append(f"the change of {member.name}'s badge, dates, hours or other details")
     then, now = saved.settings, current.settings
     is_undone = {
