@@ -80,7 +80,7 @@ def members_of(model: Model, people: DescriptorSet, fewest: int) -> Sequence[Mem
             "make them again with `heagg embed --model`",
         )
     rng, rows = np.random.default_rng(0), dict[str, list[int]]()
-    for row in rng.permutation(len(people)):
+    for row in rng.permutation(len(people)).tolist():
         rows.setdefault(people.person[row], []).append(row)
     if (returning := sum(len(photos) > 1 for photos in rows.values())) < fewest:
         raise InputError(

@@ -58,7 +58,7 @@ def _rejections(model: Model, fill: int, photos: int, cutoff: int, has_badges: b
     response = model.calibration.around(fill)[-1]
     quantiles = response.member_scores[:photos][-1]
     if has_badges:
-        cutoff = round(response.constant + response.signal(badge_cosine(cutoff, fill, model.bits)))
+        cutoff = int(response.constant + response.signal(badge_cosine(cutoff, fill, model.bits)))
     levels = (np.arange(len(quantiles)) + 0.5) / len(quantiles)
     return float(np.interp(cutoff, quantiles, levels, right=1))
 

@@ -39,7 +39,7 @@ def fit_rule(model: Model, layout: Layout, far: float) -> Rule:
     has_badges = members[0].details.badge
     comparisons, offset = (1, Offset()) if has_badges else (len(members), layout.offset)
     cosines, shared = member_thresholds(model, members, far, comparisons, offset)
-    cosines = np.add.outer([0, _USUAL_RISK], np.maximum.reduceat(cosines, layout.starts))
+    cosines = np.maximum.reduceat(cosines, layout.starts) + np.array([[0], [_USUAL_RISK]])
     if has_badges:
         usual, risky = (badge_cutoffs(row, fills, model.bits, far) for row in cosines)
     else:

@@ -38,7 +38,9 @@ def cameras(data: Path, photos: Path, output: Path, count: int) -> None:
     people = DescriptorSet.load(data).without_test_part()
     names, first = np.unique(people.person, return_index=True)
     rng = np.random.default_rng(0)
-    shots = [(n, row) for n in range(count) for row in rng.choice(first, min(_PHOTOS, len(names)))]
+    shots = [
+        (n, int(row)) for n in range(count) for row in rng.choice(first, min(_PHOTOS, len(names)))
+    ]
 
     def describe(shot: tuple[int, int]) -> tuple[Floats, str, str]:
         number, row = shot
