@@ -44,7 +44,7 @@ def test_a_forgotten_group_does_not_make_one_named_after_a_photo(admin, people, 
 
 def test_look_alikes_cannot_shut_a_working_door(admin, terminal, lab, people):
     shared = people[20, 0] + 1.3 * people[21:29, 0]  # as if from one very poor camera
-    alike = {f"alike-{number}": face for number, face in enumerate(shared)}
+    alike = {f"alike-{n}": face / np.linalg.norm(face) for n, face in enumerate(shared)}
     with pytest.raises(InputError, match=r"would reject \d+% of members"):
         admin.enroll(lab, alike, descriptors="sface", vouch=alike)
     assert len(admin.members(lab)) == 10
