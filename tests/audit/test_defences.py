@@ -208,7 +208,7 @@ def test_with_lax_thresholds_one_face_opens_many_groups(monkeypatch, broken):
         return Rule(rule.bits, rule.scale, rule.thresholds // 4, growth=0.0)
 
     monkeypatch.setattr("heagg.audit.door.fit_rule", lax)
-    assert "Groups of 4 opened by an optimised one" in broken("master-faces")
+    assert "Groups of 4 opened by the best real face" in broken("master-faces")
 
 
 def test_without_rerandomising_a_guessed_code_is_confirmed(monkeypatch, broken):
