@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 
-from heagg.admin import records, removal
+from heagg.admin import records, removal, upkeep
 from heagg.admin.backup import back_up
-from heagg.admin.drafts import Options, rearranged
+from heagg.admin.drafts import Options
 from heagg.admin.enrolment import Enrolment, Request, enrol
 from heagg.admin.explanation import Explanation, explain
 from heagg.admin.members import People, gather_people
@@ -19,12 +19,7 @@ from heagg.client.connection import Connection
 from heagg.client.home import Home, PathLike
 from heagg.client.keyring import Passphrase
 from heagg.codes import Model
-from heagg.errors import (
-    AccessError,
-    ModelError,
-    NotFoundError,
-    no_such_group,
-)
+from heagg.errors import AccessError, NotFoundError
 from heagg.faces import DEFAULT_DESCRIPTOR, Describer, Maker, Progress, Source
 from heagg.people import ListFormat, clean_name, clean_names
 from heagg.people.badges import give_badges
@@ -198,53 +193,18 @@ class Admin:
 
     def delete(self, group: str) -> None:
         """Delete a group without reading it, so that a damaged one can go too."""
-        name, connection = clean_name(group), self._repository.connection
-
-        def attempt() -> None:
-            if (version := self._repository.versions().get(name)) is None:
-                if name in connection.history.live_groups():
-                    connection.history.remember_deleted(name)
-                    hint = "nothing was deleted, and this machine no longer expects it"
-                    raise NotFoundError(f"there is no group named {name!r}", hint)
-                raise no_such_group(name)
-            connection.server.delete(name, version)
-            connection.history.remember_deleted(name)
-
-        self._repository.retry_on_conflict(attempt)
+        upkeep.delete(self._repository, clean_name(group))
 
     def rotate(self, group: str, progress: Progress | None = None) -> None:
         """Give a group new keys and masks, from its roster. This also renews its expiry."""
-        name, repository = clean_name(group), self._repository
-
-        def attempt() -> None:
-            old = repository.read(name)
-            repository.write(name, old, old.version, None, progress=progress)
-
-        repository.retry_on_conflict(attempt)
+        upkeep.rotate(self._repository, clean_name(group), progress)
 
     def migrate(
         self, group: str, model: Model | PathLike | None = None, progress: Progress | None = None
     ) -> None:
         """Rebuild a group from its roster, for another head or a new calibration."""
-        name, options, repository = (
-            clean_name(group),
-            Options(_model(model or Model.default())),
-            self._repository,
-        )
-
-        def attempt() -> None:
-            old = repository.read(name)
-            draft = options.applied(old)
-            if draft.model.descriptor.sha256 != old.model.descriptor.sha256:
-                raise ModelError(
-                    f"this model describes faces with another network than the roster of {name!r}",
-                    "delete the group, and enrol its photos again with --model",
-                )
-            repository.write(
-                name, rearranged(draft, old.members, old), old.version, old, None, progress
-            )
-
-        repository.retry_on_conflict(attempt)
+        name, chosen = clean_name(group), _model(model or Model.default())
+        upkeep.migrate(self._repository, name, chosen, progress)
 
     def backup(self, path: PathLike) -> list[str]:
         """Copy every group and the list of terminals to a file. It holds no key."""
