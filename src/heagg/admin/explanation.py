@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from heagg.admin.group import Group
-from heagg.admin.removal import find_members, refuse_unknown
+from heagg.admin.members import find_members, refuse_unknown
 from heagg.admin.repository import Repository
 from heagg.codes import Layout, Member, Probe, Rule, encode
 from heagg.codes.badges import badge_code
@@ -16,7 +16,6 @@ from heagg.codes.network import Floats, unit
 from heagg.errors import PhotoError
 from heagg.faces import Describer, Source
 from heagg.people.schedules import is_open, local_time
-from heagg.protocol.terminal import open_rule
 
 type Cause = Literal[
     "none", "closed", "new photo", "enrolled photos", "crowded code", "different look"
@@ -44,7 +43,7 @@ class Explanation:
 
 
 def explain(repository: Repository, name: str, who: str, photo: Source) -> Explanation:
-    group = repository.retry_on_conflict(lambda: repository.read(name))
+    group = repository.read_with_retries(name)
     found = find_members({name: group}, [who])
     refuse_unknown(name, group, found, "only a member's rejection can be explained")
     member = found[who][0]
@@ -56,11 +55,10 @@ def explain(repository: Repository, name: str, who: str, photo: Source) -> Expla
         advice = f"{(refusal.hint or _RETAKE).capitalize().removesuffix('.')}."
         return Explanation(False, "new photo", f"The new photo is at fault: {refusal}.", (advice,))
     assert group.stored
-    rule = open_rule(repository.key.mask_key(group.stored.epoch), group.stored)
-    return _Case(group, rule, member, descriptor).explanation()
+    return _Explainer(group, repository.rule(group.stored), member, descriptor).explanation()
 
 
-class _Case:
+class _Explainer:
     def __init__(self, group: Group, rule: Rule, member: Member, descriptor: Floats) -> None:
         self.group, self.rule, self.member, self.descriptor = group, rule, member, descriptor
         self.probe = (model := group.model).probe(descriptor)
@@ -71,13 +69,13 @@ class _Case:
         self.score = self._score(group.layout, rule, self.probe)
 
     def explanation(self) -> Explanation:
-        cause, summary, *advice = self._closure() or self._diagnosis()
+        cause, summary, *advice = self._why_closed() or self._why_rejected()
         return Explanation(cause == "none", cause, summary, tuple(advice), self.cosine, self.score)
 
-    def _closure(self) -> tuple[Cause, *tuple[str, ...]] | None:
+    def _why_closed(self) -> tuple[Cause, *tuple[str, ...]] | None:
         header, now = self.group.stored, time.time()
         face = "The face matches, but" if self.score >= 0.5 else "The face does not match, and"
-        if header and header.expires and header.expires <= now:
+        if header and header.has_expired:
             return "closed", f"{face} the group has expired.", "Renew it with `heagg rotate`."
         if not is_open(
             self.member.details.schedule, local_time(self.group.settings.time_zone, now)
@@ -86,7 +84,7 @@ class _Case:
             return "closed", summary, "See them with `heagg member`; `heagg schedule` sets them."
         return None
 
-    def _diagnosis(self) -> tuple[Cause, *tuple[str, ...]]:
+    def _why_rejected(self) -> tuple[Cause, *tuple[str, ...]]:
         model, layout, name = self.group.model, self.group.layout, self.member.name
         if self.score >= 0.5:
             return (

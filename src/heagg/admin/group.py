@@ -98,6 +98,12 @@ def recipients(key: AdminKey, directory: Directory, name: str) -> dict[bytes, bo
     return listed | {key.terminal.public: False}
 
 
+def is_granted_as_listed(key: AdminKey, directory: Directory, header: Header) -> bool:
+    """Whether a group's key is with exactly the listed terminals, each with its listed ending."""
+    granted = {each.terminal: each.one_bit for each in header.grants}
+    return granted == recipients(key, directory, header.name)
+
+
 def require_comparable(name: str, model: Model, rule: Rule) -> None:
     """Refuse a group that the one-bit ending cannot decide."""
     if len(rule.thresholds) > (most := MAX_COMPARED_BLOCKS * BLOCK_CODES):

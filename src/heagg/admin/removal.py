@@ -1,7 +1,6 @@
 """Taking members out of groups, and checking that their faces are gone."""
 
-import difflib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -11,12 +10,11 @@ from typing import Self
 from heagg.admin.drafts import rearranged
 from heagg.admin.group import Group
 from heagg.admin.kept_out import EVERYWHERE, KeptOut
-from heagg.admin.members import MemberIndex, refuse_namesakes
+from heagg.admin.members import find_members, refuse_unknown
 from heagg.admin.repository import Repository, for_each_group
 from heagg.codes import Member, Model
 from heagg.codes.confusions import find_same_faces
 from heagg.errors import HeaggError, NotFoundError
-from heagg.people import name_key
 
 
 @dataclass
@@ -72,25 +70,6 @@ def remove_everywhere(repository: Repository, names: Sequence[str]) -> Receipt:
     return removal.receipt
 
 
-def refuse_unknown(name: str, group: Group, found: Mapping[str, list[Member]], hint: str) -> None:
-    if unknown := [text for text, members in found.items() if not members]:
-        present = {name_key(member.name): member.name for member in group.members}
-        close = difflib.get_close_matches(name_key(unknown[0]), present, 1)
-        raise NotFoundError(
-            f"{name!r} has no member named {', '.join(unknown)}",
-            hint + (f"; did you mean {present[close[0]]}?" if close else ""),
-        )
-
-
-def find_members(groups: Mapping[str, Group], names: Sequence[str]) -> dict[str, list[Member]]:
-    """Give the members whom each name or ID means, or refuse one that could mean two people."""
-    indexes = [MemberIndex(group.members) for group in groups.values()]
-    found = {text: [member for index in indexes for member in index.find(text)] for text in names}
-    for text, members in found.items():
-        refuse_namesakes(text, members)
-    return found
-
-
 def check_faces(
     receipt: Receipt, name: str, model: Model, leavers: Sequence[Member], members: Sequence[Member]
 ) -> None:
@@ -98,9 +77,8 @@ def check_faces(
     for leaver, member in find_same_faces(model, leavers, members):
         are_twins = leaver.details.is_lookalike and member.details.is_lookalike
         notes = receipt.twins if are_twins else receipt.still_in
-        if (
-            note := f"the face of {leaver.name} is still in {name!r}, as {member.name}"
-        ) not in notes:
+        note = f"the face of {leaver.name} is still in {name!r}, as {member.name}"
+        if note not in notes:
             notes.append(note)
 
 

@@ -29,6 +29,7 @@ from heagg.protocol.encoding import checked, digest
 from heagg.protocol.header import Header
 from heagg.protocol.keys import AdminKey, verify
 from heagg.protocol.lineage import Seen, continue_chain, start_chain
+from heagg.protocol.terminal import open_rule
 
 
 class Repository:
@@ -73,6 +74,13 @@ class Repository:
 
     def model(self, header: Header) -> Model:
         return self.connection.models.of(header, self.key.mask_key(header.epoch))
+
+    def rule(self, header: Header) -> Rule:
+        return open_rule(self.key.mask_key(header.epoch), header)
+
+    def read_with_retries(self, name: str) -> Group:
+        """Read a group that will not be written back, again if it changes during the read."""
+        return self.retry_on_conflict(lambda: self.read(name))
 
     def find(self, name: str) -> Group | None:
         expected = self.connection.history.live_groups()  # first: another process may be making it

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import msgspec
 
-from heagg.admin.group import recipients, require_comparable, require_trust
+from heagg.admin.group import is_granted_as_listed, require_comparable, require_trust
 from heagg.admin.repository import Repository, for_each_group
 from heagg.admin.tokens import new_secret
 from heagg.client.configuration import configured_certificates
@@ -20,7 +20,6 @@ from heagg.protocol.directory import DEFAULT_BUDGET, ONE_BIT_BUDGETS, TerminalEn
 from heagg.protocol.encoding import checked
 from heagg.protocol.keyfiles import TerminalFile, write_key_file
 from heagg.protocol.keys import KEY_BYTES, TerminalKey
-from heagg.protocol.terminal import open_rule
 
 Entries = dict[str, TerminalEntry]
 
@@ -151,8 +150,7 @@ class Terminals:
             model = repository.model(header := repository.header(name))
             require_trust(name, model, header.takes_badges, [entry])
             if entry.one_bit:
-                rule = open_rule(repository.key.mask_key(header.epoch), header)
-                require_comparable(name, model, rule)
+                require_comparable(name, model, repository.rule(header))
         return checked(entry)
 
     def _versions(self, groups: Iterable[str]) -> dict[str, int]:
@@ -176,8 +174,7 @@ class Terminals:
         repository, directory = self._repository, self._repository.directory()
 
         def regrant(name: str) -> bool:
-            granted = {grant.terminal: grant.one_bit for grant in repository.header(name).grants}
-            if granted == recipients(repository.key, directory, name):
+            if is_granted_as_listed(repository.key, directory, repository.header(name)):
                 return False
             group = repository.read(name)
             repository.write(name, group, group.version, group)

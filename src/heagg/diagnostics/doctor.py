@@ -8,7 +8,7 @@ from functools import cache, partial
 
 import numpy as np
 
-from heagg.admin.group import recipients
+from heagg.admin.group import is_granted_as_listed
 from heagg.admin.repository import Repository
 from heagg.admin.terminals import Terminals
 from heagg.admin.tokens import Tokens
@@ -162,8 +162,7 @@ def _group(groups: GroupCache, repository: Repository, name: str) -> str:
         detail += "; this terminal learns scores" if connection.home.terminal_file() else ""
     if not connection.home.terminal_file():
         repository.read(name)
-        granted = {grant.terminal: grant.one_bit for grant in header.grants}
-        if granted != recipients(repository.key, repository.directory(), name):
+        if not is_granted_as_listed(repository.key, repository.directory(), header):
             raise AccessError(
                 "a change of terminals was cut short, so its keys are not with just those listed",
                 f"run that command again, or `heagg rotate {name}`",

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from heagg.admin.members import UNHASHED, Album, MemberIndex, distinct, refuse_namesakes
+from heagg.admin.enrolment.photos import UNHASHED, DescribedPhotos, distinct, hash_photo
+from heagg.admin.members import MemberIndex, plain_name, refuse_namesakes
 from heagg.codes import Member
 from heagg.errors import InputError
 from heagg.people import Person, name_key
@@ -59,10 +60,11 @@ class Change:
 
 
 @dataclass
-class Comparison:
-    """`present` pairs each person who may come in with their member, if they have one.
+class ListDiff:
+    """How a list differs from a roster.
 
-    The member of an unclear row is in none of these lists, and so stays as they are.
+    `present` pairs each person who may come in with their member, if they have one. The member of
+    an unclear row is in none of these lists, and so stays as they are.
     """
 
     present: list[tuple[Person, Member | None]] = field(default_factory=list)
@@ -71,9 +73,9 @@ class Comparison:
     left_out: dict[str, str] = field(default_factory=dict)  # a listed person, and why
 
 
-def compare(members: Sequence[Member], people: Sequence[Person], today: date) -> Comparison:
+def compare(members: Sequence[Member], people: Sequence[Person], today: date) -> ListDiff:
     """Find each person's member: by ID, or else by a name that can mean nobody else."""
-    index, result = MemberIndex(members), Comparison()
+    index, result = MemberIndex(members), ListDiff()
     namesakes = Counter(name_key(person.name) for person in people)
     unclaimed = dict.fromkeys(members)
 
@@ -107,6 +109,17 @@ def compare(members: Sequence[Member], people: Sequence[Person], today: date) ->
     return result
 
 
+def ruled_out(members: Sequence[Member], people: Sequence[Person]) -> list[Member]:
+    """Give the members who have neither the name nor a photo of any of these people."""
+    names = {name_key(person.name) for person in people}
+    hashes = {hash_photo(photo) for person in people for photo in person.photos}
+    return [
+        member
+        for member in members
+        if name_key(plain_name(member)) not in names and not member.details.photo_hashes & hashes
+    ]
+
+
 def has_same_files(member: Member, hashes: Iterable[bytes | None], exactly: bool) -> bool:
     """Whether the member's descriptors came from these files: from them alone, if `exactly`."""
     listed, known = set(hashes), member.details.photo_hashes
@@ -116,7 +129,7 @@ def has_same_files(member: Member, hashes: Iterable[bytes | None], exactly: bool
 def change_for(
     person: Person,
     known: Member | None,
-    album: Album | None,
+    album: DescribedPhotos | None,
     hashes: Sequence[bytes | None],
     replaces: bool,
     today: date,
@@ -168,4 +181,4 @@ def applied(members: Sequence[Member], changes: Iterable[Change]) -> list[Member
     changes = list(changes)
     successors = {change.before: change.after for change in changes}
     staying = [successors.get(member, member) for member in members]
-    return [*filter(None, staying), *(c.after for c in changes if c.after and not c.before)]
+    return [*filter(None, staying), *(c.after for c in changes if c.after and c.adds)]
