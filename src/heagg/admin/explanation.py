@@ -69,25 +69,31 @@ class _Explainer:
         self.score = self._score(group.layout, rule, self.probe)
 
     def explanation(self) -> Explanation:
-        cause, summary, *advice = self._why_closed() or self._why_rejected()
-        return Explanation(cause == "none", cause, summary, tuple(advice), self.cosine, self.score)
+        return self._why_closed() or self._why_rejected()
 
-    def _why_closed(self) -> tuple[Cause, *tuple[str, ...]] | None:
+    def _finding(self, cause: Cause, summary: str, *advice: str) -> Explanation:
+        return Explanation(cause == "none", cause, summary, advice, self.cosine, self.score)
+
+    def _why_closed(self) -> Explanation | None:
         header, now = self.group.stored, time.time()
         face = "The face matches, but" if self.score >= 0.5 else "The face does not match, and"
         if header and header.has_expired:
-            return "closed", f"{face} the group has expired.", "Renew it with `heagg rotate`."
+            return self._finding(
+                "closed", f"{face} the group has expired.", "Renew it with `heagg rotate`."
+            )
         if not is_open(
             self.member.details.schedule, local_time(self.group.settings.time_zone, now)
         ):
             summary = f"{face} {self.member.name} is outside their dates or hours."
-            return "closed", summary, "See them with `heagg member`; `heagg schedule` sets them."
+            return self._finding(
+                "closed", summary, "See them with `heagg member`; `heagg schedule` sets them."
+            )
         return None
 
-    def _why_rejected(self) -> tuple[Cause, *tuple[str, ...]]:
+    def _why_rejected(self) -> Explanation:
         model, layout, name = self.group.model, self.group.layout, self.member.name
         if self.score >= 0.5:
-            return (
+            return self._finding(
                 "none",
                 f"This photo is accepted as {name}.",
                 "If a door still rejects them, try a picture from its camera, and check its "
@@ -96,7 +102,7 @@ class _Explainer:
         new = model.recognisability(self.descriptor[None])[0]
         enrolled = model.recognisability(self.member.descriptors).mean()
         if enrolled < _POOR:
-            return (
+            return self._finding(
                 "enrolled photos",
                 "The enrolled photos are at fault: they are too poor to tell people apart.",
                 "Enrol sharp, well-lit photos in their place, with --replace.",
@@ -104,24 +110,24 @@ class _Explainer:
             )
         if new < _POOR or self._score(layout, self.rule, replace(self.probe, risk=0.0)) >= 0.5:
             summary = "The new photo is at fault: it is too poor to tell people apart."
-            return "new photo", summary, _RETAKE
+            return self._finding("new photo", summary, _RETAKE)
         if self._has_odd_photo():
             summary = f"The enrolled photos are at fault: one of them does not look like {name}."
-            return (
+            return self._finding(
                 "enrolled photos",
                 summary,
                 "Check them, and enrol the right ones with --replace.",
             )
         alone = replace(self.group, layout=Layout(tuple(zip(layout.members)), layout.offset))
         if self._score(alone.layout, alone.fit_rule(), self.probe) >= 0.5:
-            return (
+            return self._finding(
                 "crowded code",
                 f"The photos match, but too weakly for a code that {name} shares with others.",
                 _ADD_PHOTOS,
                 "With --members-per-code 1 this photo would be accepted.",
             )
         is_same = self.cosine >= model.descriptor.same_person
-        return (
+        return self._finding(
             "different look",
             "The photos are usable, but differ too much, as in age, pose or light."
             if is_same

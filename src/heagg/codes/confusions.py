@@ -8,7 +8,7 @@ import numpy as np
 
 from heagg.codes.members import Member, templates
 from heagg.codes.model import Model
-from heagg.codes.network import Floats, unit
+from heagg.codes.network import Floats, pair_cosines, unit
 
 MAX_COMPARED = 5000  # changed members compared with everyone, which keeps the cost linear
 
@@ -43,11 +43,13 @@ def find_confusions(
     found = [
         Confusion((members[index].name,))
         for index in changed
-        if _least_likeness(members[index].descriptors) < _SURELY_DIFFERENT * same_person
+        if _cosine_across_split(members[index].descriptors) < _SURELY_DIFFERENT * same_person
     ]
     if not changed or len(members) < 2:
         return found
-    pairs = _twins(templates(members), changed[: most_compared(len(members))], same_person)
+    pairs = _same_person_pairs(
+        templates(members), changed[: most_compared(len(members))], same_person
+    )
     return found + [Confusion((members[a].name, members[b].name)) for a, b in sorted(set(pairs))]
 
 
@@ -66,8 +68,8 @@ def find_same_faces(
     if not (leavers and members):
         return []
     (gone, whose), (faces, owners) = _photos(leavers), _photos(members)
-    reach = _strangers_reach(templates(members), len(gone) * len(faces))
-    least, step = max(_LIKELY_SAME * model.descriptor.same_person, reach), _step(faces)
+    by_chance = _highest_impostor_cosine(templates(members), len(gone) * len(faces))
+    least, step = max(_LIKELY_SAME * model.descriptor.same_person, by_chance), _step(faces)
     pairs = {
         (whose[start + row], owners[column])
         for start in range(0, len(gone), step)
@@ -90,7 +92,7 @@ def _step(faces: Floats) -> int:
     return max(1, _BATCH_PAIRS // len(faces))
 
 
-def _least_likeness(photos: Floats) -> float:
+def _cosine_across_split(photos: Floats) -> float:
     """Split the photos in two around the oddest one, and give the mean cosine across the split."""
     if len(photos) < 2:
         return 1.0
@@ -102,10 +104,15 @@ def _least_likeness(photos: Floats) -> float:
     return float(photos[with_odd].mean(axis=0) @ photos[~with_odd].mean(axis=0))
 
 
-def _twins(faces: Floats, compared: list[int], same_person: float) -> Iterator[tuple[int, int]]:
+def _same_person_pairs(
+    faces: Floats, compared: list[int], same_person: float
+) -> Iterator[tuple[int, int]]:
     """Each compared member with their closest other, if strangers would not come so close."""
     pairs = len(compared) * (len(faces) - (len(compared) + 1) / 2)
-    least, step = max(_SURELY_SAME * same_person, _strangers_reach(faces, pairs)), _step(faces)
+    least, step = (
+        max(_SURELY_SAME * same_person, _highest_impostor_cosine(faces, pairs)),
+        _step(faces),
+    )
     for start in range(0, len(compared), step):
         rows = compared[start : start + step]
         cosines = faces[rows] @ faces.T
@@ -115,7 +122,7 @@ def _twins(faces: Floats, compared: list[int], same_person: float) -> Iterator[t
                 yield min(row, int(closest)), max(row, int(closest))
 
 
-def _strangers_reach(faces: Floats, pairs: float) -> float:
+def _highest_impostor_cosine(faces: Floats, pairs: float) -> float:
     """Estimate the highest cosine that so many pairs of strangers would reach by chance.
 
     From quartiles, which a few repeated people do not move. Nothing is known of a handful.
@@ -123,7 +130,7 @@ def _strangers_reach(faces: Floats, pairs: float) -> float:
     if len(faces) < 8:
         return 0.0
     sample = faces[:: -(-len(faces) // 256)]
-    cosines = (sample @ sample.T)[np.triu_indices(len(sample), 1)].clip(-0.999, 0.999)
+    cosines = pair_cosines(sample).clip(-0.999, 0.999)
     low, median, high = np.quantile(np.arctanh(cosines), (0.25, 0.5, 0.75))
     normal = NormalDist()
     deviation = (high - low) / (2 * normal.inv_cdf(0.75))

@@ -74,3 +74,8 @@ def unit(vectors: NDArray[Any]) -> Floats:
     """Scale the last axis to unit length. Zeros stay zeros."""
     lengths = np.sqrt(np.einsum("...i,...i", vectors, vectors))[..., None]
     return np.asarray(vectors / np.maximum(lengths, 1e-30), np.float32)
+
+
+def pair_cosines(directions: Floats) -> Floats:
+    """Give the cosine of each pair of these unit vectors, once."""
+    return np.asarray((directions @ directions.T)[np.tri(len(directions), k=-1, dtype=bool)])

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from heagg.codes.calibration.fitting import fit_tail
-from heagg.codes.calibration.forecast import Visits
+from heagg.codes.calibration.forecast import GenuineTrials
 from heagg.codes.calibration.record import Calibration, Tail
 from heagg.codes.members import Member
 from heagg.codes.model import Model
-from heagg.codes.network import Floats, Network, unit
+from heagg.codes.network import Floats, Network, pair_cosines, unit
 from heagg.codes.offset import Offset
 from heagg.errors import InputError
 from heagg.faces import DescriptorSpec
@@ -75,7 +75,7 @@ def fit_model(
     if len(held) < _FEWEST_RETURNING:
         return model
     without_them = Model.assemble(with_projection(shipped.network, others), calibration)
-    responses = Visits(without_them, held, Offset()).added_to(responses)
+    responses = GenuineTrials(without_them, held, Offset()).added_to(responses)
     return model.recalibrated(msgspec.structs.replace(calibration, responses=responses))
 
 
@@ -108,12 +108,11 @@ def _projection(albums: list[Floats]) -> Floats:
 
 
 def _spectrum(rows: NDArray[Any]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """The scatter's eigenvalues, at a mean of 1 and raised by their doubt, and its eigenvectors."""
+    """The scatter's eigenvalues, at a mean of 1 and with shrinkage added, and its eigenvectors."""
     values, vectors = np.linalg.eigh(rows.T @ rows)
-    doubt = _SHRINKAGE * max(0.1, rows.shape[1] / len(rows))
-    return values.clip(0) / max(values.mean(), 1e-30) + doubt, vectors
+    shrinkage = _SHRINKAGE * max(0.1, rows.shape[1] / len(rows))
+    return values.clip(0) / max(values.mean(), 1e-30) + shrinkage, vectors
 
 
 def _cosines(faces: Floats) -> Floats:
-    faces = unit(faces)
-    return np.asarray((faces @ faces.T)[np.tri(len(faces), k=-1, dtype=bool)])
+    return pair_cosines(unit(faces))

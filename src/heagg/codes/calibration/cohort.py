@@ -24,7 +24,7 @@ _FACES, _NATURAL, _RISK_PER_SPREAD = 2048, 0.99, 8.0
 
 
 class Cohort:
-    """Knows nothing, as for a descriptor network other than SFace."""
+    """The empty cohort, for a descriptor network other than SFace. It finds no risk."""
 
     def shifts(self, positions: Floats) -> Floats:
         """For each face, the mean cosine of strangers from the source that is nearest to it."""

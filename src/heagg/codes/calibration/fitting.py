@@ -6,11 +6,11 @@ from statistics import NormalDist
 import numpy as np
 from msgspec.structs import replace
 
-from heagg.codes.calibration.forecast import Visits
+from heagg.codes.calibration.forecast import GenuineTrials
 from heagg.codes.calibration.record import MAX_MEMBERS_PER_CODE, Calibration, Response, Tail
 from heagg.codes.members import Member
 from heagg.codes.model import Model
-from heagg.codes.network import Floats, unit
+from heagg.codes.network import Floats, pair_cosines, unit
 from heagg.codes.offset import Offset
 from heagg.codes.offset_fitting import fit_offset
 from heagg.errors import InputError
@@ -35,9 +35,9 @@ def calibrate(model: Model, people: DescriptorSet) -> Model:
     if not model.network.group_offset:
         model = model.recalibrated(replace(model.calibration, centre=faces.mean(axis=0).tolist()))
     faces = _topped_up(faces, rng)
-    tail, visits = fit_tail(impostor_cosines(model, faces)), Visits(model, members, Offset())
+    tail, trials = fit_tail(impostor_cosines(model, faces)), GenuineTrials(model, members, Offset())
     responses = [_response(model, faces, fill, tail, rng) for fill in _FILLS]
-    calibration = replace(model.calibration, tail=tail, responses=visits.added_to(responses))
+    calibration = replace(model.calibration, tail=tail, responses=trials.added_to(responses))
     return model.recalibrated(calibration)
 
 
@@ -52,14 +52,13 @@ def calibrate_for_site(model: Model, people: DescriptorSet) -> Model:
     )
     cosines = impostor_cosines(model, np.array([member.descriptors[0] for member in members]))
     stretch = max(1.0, float(cosines.std()) / old.tail.deviation)
-    visits = Visits(model, members, fit_offset(model, members))
-    new = replace(old.widened(stretch), responses=visits.added_to(old.responses))
+    trials = GenuineTrials(model, members, fit_offset(model, members))
+    new = replace(old.widened(stretch), responses=trials.added_to(old.responses))
     return model.recalibrated(replace(new, site_shift=float(cosines.mean())))
 
 
 def impostor_cosines(model: Model, faces: Floats) -> Floats:
-    positions = model.positions(faces)
-    return np.asarray((positions @ positions.T)[np.tri(len(faces), k=-1, dtype=bool)])
+    return pair_cosines(model.positions(faces))
 
 
 def fit_tail(cosines: Floats) -> Tail:
@@ -73,7 +72,7 @@ def fit_tail(cosines: Floats) -> Tail:
 
 
 def members_of(model: Model, people: DescriptorSet, fewest: int) -> Sequence[Member]:
-    """The people and their photos in random order."""
+    """Give the people as members, with both the people and their photos in random order."""
     if people.descriptor_sha256 != model.descriptor.sha256:
         raise InputError(
             "these descriptors come from another network than the model's",
@@ -81,7 +80,7 @@ def members_of(model: Model, people: DescriptorSet, fewest: int) -> Sequence[Mem
         )
     rng, rows = np.random.default_rng(0), dict[str, list[int]]()
     for row in rng.permutation(len(people)).tolist():
-        rows.setdefault(people.person[row], []).append(row)
+        rows.setdefault(people.person[row], []).append(int(row))
     if (returning := sum(len(photos) > 1 for photos in rows.values())) < fewest:
         raise InputError(
             f"calibration needs {fewest} people with two photos or more, and found {returning}",
@@ -113,9 +112,8 @@ def _response(
 
     chance = min(_TAIL_START, _TAIL_SCORES / scores.size)
     z = -NormalDist().inv_cdf(chance / fill)
-    unexplained = (np.quantile(scores, 1 - chance) - constant) ** 2 - response.signal(
-        tail.at(z)
-    ) ** 2
+    observed = np.quantile(scores, 1 - chance) - constant
+    unexplained = observed**2 - response.signal(tail.at(z)) ** 2
     return replace(response, noise=max(response.noise / 2, float(max(0, unexplained) ** 0.5 / z)))
 
 

@@ -31,7 +31,7 @@ class Forecast:
 
 
 def forecast(model: Model, layout: Layout, rule: Rule) -> Forecast:
-    """For photos that vary as much as those that the model was calibrated on."""
+    """Estimate the false-reject rate, for photos that vary as much as the calibration's did."""
     if not all(response.member_scores for response in model.calibration.responses):
         return Forecast(None, None)
     cases = Counter(
@@ -63,8 +63,8 @@ def _rejections(model: Model, fill: int, photos: int, cutoff: int, has_badges: b
     return float(np.interp(cutoff, quantiles, levels, right=1))
 
 
-class Visits:
-    """Each person is enrolled with their first photos, and visits with their last."""
+class GenuineTrials:
+    """Measures members' scores. Each is enrolled with their first photos, and shows their last."""
 
     def __init__(self, model: Model, people: Sequence[Member], offset: Offset) -> None:
         returning = [each for each in people if len(each.descriptors) > 1][:_MOST_PEOPLE]

@@ -1,4 +1,4 @@
-"""A group's members as a cohort. Each is a stranger to the others, from the same cameras."""
+"""Estimating a group's impostor distribution from the cosines between its members."""
 
 import math
 from collections.abc import Sequence
@@ -50,13 +50,13 @@ def peer_shifts(
 
 
 def one_name_each(model: Model, faces: Floats) -> NDArray[np.bool_]:
-    """Mark the positions that show no earlier one's person again."""
+    """Mark the first position of each person, and none that repeats them."""
     cosines = faces @ faces.T
     return np.asarray(~np.tril(cosines > _same_person(model, cosines), -1).any(axis=1))
 
 
 def _same_person(model: Model, cosines: Floats) -> float:
-    """Where most pairs are alike a camera may be the cause, so the limit follows their median."""
+    """Give the cosine that shows one person. It follows the median, which a camera can raise."""
     pairs = cosines[np.tri(len(cosines), k=-1, dtype=bool)]
     usual = max(0.0, float(np.median(pairs))) if len(cosines) > 3 else 0.0
     return usual + _ONE_PERSON * model.calibration.tail.deviation

@@ -23,7 +23,7 @@ from heagg.codes.rule import CLOSED, Rule
 from heagg.errors import InputError
 
 _HIDDEN_MEMBERS = 3  # so few can share a source without their own cosines showing it
-_REHEARSED_CODES = 64
+_SAMPLED_CODES = 64
 _USUAL_RISK = 0.15  # cutoffs are convex in a query's risk, and their line is exact here
 
 
@@ -38,14 +38,17 @@ def fit_rule(model: Model, layout: Layout, far: float) -> Rule:
     # A badge names the one member with whom a face is compared, and its code has no offset.
     has_badges = members[0].details.badge
     comparisons, offset = (1, Offset()) if has_badges else (len(members), layout.offset)
-    cosines, shared = member_thresholds(model, members, far, comparisons, offset)
-    cosines = np.maximum.reduceat(cosines, layout.starts) + np.array([[0], [_USUAL_RISK]])
+    of_members, shared = member_thresholds(model, members, far, comparisons, offset)
+    of_codes = np.maximum.reduceat(of_members, layout.starts)
+    cosines = np.asarray([of_codes, of_codes + _USUAL_RISK], np.float64)
     if has_badges:
         usual, risky = (badge_cutoffs(row, fills, model.bits, far) for row in cosines)
     else:
         usual, risky = _cutoffs(model, cosines, fills, shared, _z(far / comparisons))
     if not (has_badges or model.network.group_offset) and len(fills) > 1:
-        usual, risky = np.add([usual, risky], (_rehearsed(model, layout, far) - usual).clip(0))
+        usual, risky = np.add(
+            [usual, risky], (_empirical_cutoff(model, layout, far) - usual).clip(0)
+        )
     growth = float(np.float32(max(0, (risky / usual - 1).max()) / _USUAL_RISK))
     return Rule(model.bits, scale, np.ceil(usual).clip(1, CLOSED).astype(np.int16), growth)
 
@@ -87,12 +90,12 @@ def _cutoffs(
     return cutoffs
 
 
-def _rehearsed(model: Model, layout: Layout, far: float) -> float:
+def _empirical_cutoff(model: Model, layout: Layout, far: float) -> float:
     """The cutoff that members' scores against other codes call for.
 
     A head without `group_offset` may amplify something that cosines hardly show.
     """
-    indices = spaced(range(len(layout.codes)), _REHEARSED_CODES)
+    indices = spaced(range(len(layout.codes)), _SAMPLED_CODES)
     visitors = [(n, each) for n, index in enumerate(indices) for each in layout.codes[index][:4]]
     queries = model.queries(np.array([member.descriptors[-1] for _, member in visitors]))
     scores = queries @ encode(model, layout, indices).T.astype(np.float32)
