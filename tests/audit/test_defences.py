@@ -174,7 +174,7 @@ def of_any_name(key, _name, signed):
         ("protocol.terminal.verify", unverified, ["downgrade"]),
         ("admin.repository.verify", unverified, ["own terminal"]),
         ("client.headers.open_header", of_any_name, ["Another group's"]),
-        ("protocol.lineage.Seen.leads_to", lambda *_: True, ["rolled back"]),
+        ("protocol.lineage.ChainPosition.leads_to", lambda *_: True, ["rolled back"]),
         ("protocol.header.time", SimpleNamespace(time=lambda: 0), ["expired"]),
         ("admin.repository.Repository.refuse_hidden", lambda *_: None, ["missed by", "made anew"]),
     ],

@@ -13,7 +13,7 @@ from contextlib import contextmanager, suppress
 import pytest
 
 from heagg.errors import HeaggError, InputError
-from heagg.protocol.lineage import Seen
+from heagg.protocol.lineage import ChainPosition
 from heagg.service import Service
 from tests.rollbacks.office import Office
 from tests.service.harness.sites import face, name, people
@@ -182,7 +182,9 @@ def test_no_door_accepts_someone_whose_removal_it_saw_unless_it_was_chosen(tmp_p
 
 
 def test_the_model_finds_the_fault_when_versions_are_only_compared(tmp_path, monkeypatch):
-    monkeypatch.setattr(Seen, "leads_to", lambda seen, record: record.version >= seen.version)
+    monkeypatch.setattr(
+        ChainPosition, "leads_to", lambda seen, record: record.version >= seen.version
+    )
     with pytest.raises(AssertionError, match=r"accepts \d again"):
         for seed in range(20):
             (tmp_path / str(seed)).mkdir()

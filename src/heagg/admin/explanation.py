@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from heagg.admin.group import Group
-from heagg.admin.members import find_members, refuse_unknown
+from heagg.admin.removal import find_members, refuse_unknown
 from heagg.admin.repository import Repository
 from heagg.codes import Layout, Member, Probe, Rule, encode
 from heagg.codes.badges import badge_code

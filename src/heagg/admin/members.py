@@ -1,14 +1,12 @@
 """Gathering the people whom a caller gives, and finding them among a roster's members."""
 
-import difflib
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
-from heagg.admin.group import Group
 from heagg.client.home import PathLike
 from heagg.codes import Member
-from heagg.errors import InputError, NotFoundError
+from heagg.errors import InputError
 from heagg.faces import Source
 from heagg.people import ListFormat, Person, clean_name, list_people, name_key
 from heagg.people.names import clean_id
@@ -69,22 +67,3 @@ def refuse_namesakes(text: str, members: Sequence[Member]) -> None:
     if len({name_key(member.details.id) for member in members if member.details.id}) > 1:
         names = " or ".join(sorted({member.name for member in members}))
         raise InputError(f"{text} could be {names}", "give the ID")
-
-
-def refuse_unknown(name: str, group: Group, found: Mapping[str, list[Member]], hint: str) -> None:
-    if unknown := [text for text, members in found.items() if not members]:
-        present = {name_key(member.name): member.name for member in group.members}
-        close = difflib.get_close_matches(name_key(unknown[0]), present, 1)
-        raise NotFoundError(
-            f"{name!r} has no member named {', '.join(unknown)}",
-            hint + (f"; did you mean {present[close[0]]}?" if close else ""),
-        )
-
-
-def find_members(groups: Mapping[str, Group], names: Sequence[str]) -> dict[str, list[Member]]:
-    """Give the members whom each name or ID means, or refuse one that could mean two people."""
-    indexes = [MemberIndex(group.members) for group in groups.values()]
-    found = {text: [member for index in indexes for member in index.find(text)] for text in names}
-    for text, members in found.items():
-        refuse_namesakes(text, members)
-    return found

@@ -1,6 +1,7 @@
 """Taking members out of groups, and checking that their faces are gone."""
 
-from collections.abc import Iterator, Sequence
+import difflib
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -10,11 +11,12 @@ from typing import Self
 from heagg.admin.drafts import rearranged
 from heagg.admin.group import Group
 from heagg.admin.kept_out import EVERYWHERE, KeptOut
-from heagg.admin.members import find_members, refuse_unknown
+from heagg.admin.members import MemberIndex, refuse_namesakes
 from heagg.admin.repository import Repository, for_each_group
 from heagg.codes import Member, Model
 from heagg.codes.confusions import find_same_faces
 from heagg.errors import HeaggError, NotFoundError
+from heagg.people import name_key
 
 
 @dataclass
@@ -68,6 +70,25 @@ def remove_everywhere(repository: Repository, names: Sequence[str]) -> Receipt:
             hint = "the others were removed" if done else "`heagg members GROUP` lists the names"
             raise NotFoundError(f"no group has a member named {', '.join(unknown)}", hint)
     return removal.receipt
+
+
+def refuse_unknown(name: str, group: Group, found: Mapping[str, list[Member]], hint: str) -> None:
+    if unknown := [text for text, members in found.items() if not members]:
+        present = {name_key(member.name): member.name for member in group.members}
+        close = difflib.get_close_matches(name_key(unknown[0]), present, 1)
+        raise NotFoundError(
+            f"{name!r} has no member named {', '.join(unknown)}",
+            hint + (f"; did you mean {present[close[0]]}?" if close else ""),
+        )
+
+
+def find_members(groups: Mapping[str, Group], names: Sequence[str]) -> dict[str, list[Member]]:
+    """Give the members whom each name or ID means, or refuse one that could mean two people."""
+    indexes = [MemberIndex(group.members) for group in groups.values()]
+    found = {text: [member for index in indexes for member in index.find(text)] for text in names}
+    for text, members in found.items():
+        refuse_namesakes(text, members)
+    return found
 
 
 def check_faces(

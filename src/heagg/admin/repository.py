@@ -28,7 +28,7 @@ from heagg.protocol.directory import Directory, TerminalEntry
 from heagg.protocol.encoding import checked, digest
 from heagg.protocol.header import Header
 from heagg.protocol.keys import AdminKey, verify
-from heagg.protocol.lineage import Seen, continue_chain, start_chain
+from heagg.protocol.lineage import ChainPosition, continue_chain, start_chain
 from heagg.protocol.terminal import open_rule
 
 
@@ -125,8 +125,10 @@ class Repository:
         if stored and not overrule:
             version, lineage = continue_chain(stored)
         else:
-            copied = Seen.of(stored) if stored else Seen()
-            version, lineage = start_chain(history.seen(name), Seen(version=replaces), copied)
+            copied = ChainPosition.of(stored) if stored else ChainPosition()
+            version, lineage = start_chain(
+                history.seen(name), ChainPosition(version=replaces), copied
+            )
         rule = rule or group.fit_rule()
         header = stage_group(
             server, self.key, directory, name, version, group, rule, base, progress
@@ -150,7 +152,7 @@ class Repository:
     ) -> None:
         def attempt() -> None:
             old, signed = self._signed_directory()
-            version, lineage = continue_chain(old) if signed else start_chain(Seen())
+            version, lineage = continue_chain(old) if signed else start_chain(ChainPosition())
             self.publish(checked(Directory(version, change(old.terminals), lineage)), signed)
 
         self.retry_on_conflict(attempt)
@@ -159,7 +161,7 @@ class Repository:
         remembered = self.open_directory(self.connection.history.directory())
         signed = self.connection.server.directory()
         directory = self.open_directory(signed)
-        if not Seen.of(remembered).leads_to(directory):
+        if not ChainPosition.of(remembered).leads_to(directory):
             raise rolled_back("the list of terminals")
         if directory.version != remembered.version:
             self.connection.history.remember_directory(signed)

@@ -26,7 +26,7 @@ from heagg.errors import (
 )
 from heagg.people import clean_names, name_key
 from heagg.protocol.directory import Directory, TerminalEntry
-from heagg.protocol.lineage import Seen, start_chain
+from heagg.protocol.lineage import ChainPosition, start_chain
 from heagg.protocol.terminal import open_header
 
 
@@ -211,14 +211,16 @@ def _directory_to_put_back(
         live = []
     others = map(repository.open_directory, (saved, repository.connection.history.directory()))
     known = {each.version: each for each in (*others, *live)}.values()
-    heads = [a for a in known if not any(b is not a and Seen.of(a).leads_to(b) for b in known)]
+    heads = [
+        a for a in known if not any(b is not a and ChainPosition.of(a).leads_to(b) for b in known)
+    ]
     if heads == live:
         return None, []
     lists = [{terminal.public_key: terminal for terminal in head.terminals} for head in heads]
     shared = [[each[key] for each in lists] for key in lists[0] if all(key in e for e in lists)]
     kept = tuple(terminal for terminal in map(_strictest, shared) if terminal.groups)
     dropped = {t.name for head in heads for t in head.terminals} - {t.name for t in kept}
-    version, lineage = start_chain(*map(Seen.of, known))
+    version, lineage = start_chain(*map(ChainPosition.of, known))
     return Directory(version, kept, lineage), sorted(dropped)
 
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from heagg.client.connection import Connection
 from heagg.errors import AccessError, NotFoundError, no_such_group, rolled_back
 from heagg.protocol.header import Header
-from heagg.protocol.lineage import Seen
+from heagg.protocol.lineage import ChainPosition
 from heagg.protocol.terminal import open_header
 
 
@@ -22,7 +22,7 @@ def current_header(
         if signed:  # another process may have seen a newer one since this was sent
             return current_header(connection, admin_public, group)
         raise rolled_back(f"the group {group!r}")
-    if (Seen.of(header).origin, header.version) != (seen.origin, seen.version):
+    if (ChainPosition.of(header).origin, header.version) != (seen.origin, seen.version):
         connection.history.remember(header)
     return header
 

@@ -15,24 +15,26 @@ from heagg.errors import InputError, ProtocolError
 from heagg.files import write_atomically
 from heagg.protocol.encoding import Record, digest, pack, unpack
 from heagg.protocol.header import Header
-from heagg.protocol.lineage import Seen
+from heagg.protocol.lineage import ChainPosition
 
 type KeptOutEntries = frozenset[frozenset[bytes]]
 
 
 class _Contents(Record, frozen=True):
     format: Literal["heagg seen 1", "heagg seen 2"]
-    groups: dict[str, Seen | int]  # a bare version is from format 1, or from a terminal's file
+    groups: dict[
+        str, ChainPosition | int
+    ]  # a bare version is from format 1, or from a terminal's file
     directory: bytes  # whole, so that a restore cannot bring back a revoked terminal
     deleted: frozenset[str] = frozenset()
     admin_public: bytes = b""  # what one key signed says nothing of another's groups
     revoked_tokens: frozenset[bytes] = frozenset()
 
-    def seen(self, group: str) -> Seen:
+    def seen(self, group: str) -> ChainPosition:
         found = self.groups.get(group, 0)
-        return Seen(0, found, found) if isinstance(found, int) else found
+        return ChainPosition(0, found, found) if isinstance(found, int) else found
 
-    def advanced(self, groups: Mapping[str, Seen]) -> _Contents:
+    def advanced(self, groups: Mapping[str, ChainPosition]) -> _Contents:
         later = {name: seen for name, seen in groups.items() if seen > self.seen(name)}
         return replace(self, groups=self.groups | later, deleted=self.deleted.difference(later))
 
@@ -52,7 +54,7 @@ class VersionHistory:
         self._last: tuple[bytes | None, _Contents] = (None, _NOTHING)
         self._is_unsaved, self._lock = False, threading.RLock()
 
-    def seen(self, group: str) -> Seen:
+    def seen(self, group: str) -> ChainPosition:
         return self._read().seen(group)
 
     def directory(self) -> bytes:
@@ -80,11 +82,11 @@ class VersionHistory:
                 write_atomically(self._kept_out_file(group), pack(entries))
 
     def remember(self, header: Header) -> None:
-        self._change(lambda old: old.advanced({header.name: Seen.of(header)}))
+        self._change(lambda old: old.advanced({header.name: ChainPosition.of(header)}))
 
     def remember_versions(self, versions: Mapping[str, int]) -> None:
         """Require these versions, or ones that follow from them."""
-        later = {name: Seen(self.seen(name).origin, v, v) for name, v in versions.items()}
+        later = {name: ChainPosition(self.seen(name).origin, v, v) for name, v in versions.items()}
         self._change(lambda old: old.advanced(later))
 
     def remember_deleted(self, group: str) -> None:

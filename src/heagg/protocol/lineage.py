@@ -28,7 +28,7 @@ class Chained(Protocol):
     def lineage(self) -> Lineage | None: ...
 
 
-class Seen(NamedTuple):
+class ChainPosition(NamedTuple):
     """What a machine keeps of the last record that it accepted. A later record sorts higher."""
 
     origin: int = 0
@@ -36,7 +36,7 @@ class Seen(NamedTuple):
     time: int = 0  # when it was written, as far as this machine can tell
 
     @classmethod
-    def of(cls, record: Chained) -> Seen:
+    def of(cls, record: Chained) -> ChainPosition:
         # A version from the future shows a wrong clock, which must not outlast a restore.
         return cls(_lineage(record).origin, record.version, min(record.version, _now()))
 
@@ -60,7 +60,7 @@ def continue_chain(parent: Chained) -> tuple[int, Lineage]:
     return _version_after(parent.version), Lineage(origin, ancestors[-MAX_ANCESTORS:])
 
 
-def start_chain(*earlier: Seen) -> tuple[int, Lineage]:
+def start_chain(*earlier: ChainPosition) -> tuple[int, Lineage]:
     """Give the version and lineage of a record that overrules all that came before it."""
     origin = max(_now(), *(each.horizon + 1 for each in earlier))
     ancestors = sorted({each.version for each in earlier})
