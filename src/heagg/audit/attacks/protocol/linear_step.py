@@ -118,7 +118,7 @@ def _guessed_codes(site: Deployment, shared: Polynomials) -> Iterator[Finding]:
         unpadded = make_hints(shared, secrets.protect(codes), _NO_PADDING.repeat(block.rows, 0))
         residues += list(_hints(site, block.hints) - unpadded)
     pairs = list(combinations(residues, 2))
-    cancelled = sum(np.abs((one - other).view(np.int32)).max() < 8 for one, other in pairs)
+    cancelled = sum(int(np.abs((one - other).view(np.int32)).max()) < 8 for one, other in pairs)
     yield counted("Guessed codes confirmed by two hints", cancelled, "claimed", len(pairs))
     yield counted("Guessed codes confirmed by a block's hash", hashed, "claimed", 2)
 
