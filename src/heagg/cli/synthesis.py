@@ -34,7 +34,7 @@ def synthesis() -> None:
 @click.option("-o", "--output", type=FILE, default="generator.onnx")
 @overwrite_option
 @click.option("--steps", type=COUNT, help="[default: 2000]")
-@click.option("--batch", type=COUNT, help="[default: 32]")
+@click.option("--batch", type=COUNT, help="[default: 4]")
 @click.option("--learning-rate", type=Number(0, 1), help="[default: 0.003]")
 @click.option("--identity", type=Number(0, 1e6), help="The identity loss's weight.  [default: 1]")
 @json_option

@@ -28,7 +28,7 @@ _WIDTHS = (16, 32, 48)  # at a half, a quarter and an eighth of the size
 
 class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     steps: int = 2000
-    batch: int = 32
+    batch: int = 4
     learning_rate: float = 0.003
     identity: float = 1.0  # the weight of the identity loss, where the pixel loss has 1
 
