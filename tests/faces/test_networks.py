@@ -123,10 +123,14 @@ def test_a_plugged_in_network_gets_rgb_on_the_template_at_its_own_size(portrait)
         (replace(MEAN_COLOUR, dimension=4), "length 4"),
         (replace(MEAN_COLOUR, size=112), "does not run"),
         (replace(MEAN_COLOUR, sha256="0" * 64), "is damaged"),
-        (replace(MEAN_COLOUR, sha256="0" * 64, network=None), "not part of this model"),
         (spec_of(b"nonsense"), "does not run"),
     ],
 )
 def test_a_bad_network_is_not_blamed_on_the_photo(portrait, spec, cause):
     with pytest.raises(ModelError, match=cause):
         Describer(spec).describe_all([portrait, portrait])
+
+
+def test_a_model_that_carries_no_network_says_that_it_takes_vectors(portrait):
+    [error] = Describer(replace(MEAN_COLOUR, network=None)).describe_all([portrait])
+    assert "the model was fitted to vectors" in str(error)
