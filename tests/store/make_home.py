@@ -26,6 +26,10 @@ def make(folder):
     with closing(connection.server.database):
         admin.enroll("lab", members, descriptors="sface")
         admin.enroll("bare", {"one": members["one"]}, descriptors="sface", protection="none")
+        pair, badges = {n: members[n] for n in ("one", "two")}, {"one": "1", "two": "2"}
+        admin.enroll("vault", pair, descriptors="sface", badges=badges, time_zone="Europe/Paris")
+        admin.schedule("vault", "one", until="2099-12-31", hours="Mon-Fri 8-18")
+        admin.remove("vault", "two")
         admin.tokens.create("ops")
         admin.terminals.add("door", ["lab"], folder / "door.json", server="https://example.org")
         visits = []
@@ -35,8 +39,8 @@ def make(folder):
             visits.append({"group": group, "descriptor": face.tolist(), **answer})
     expected = {"members": dict.fromkeys(names, 2), "visits": visits}
     (folder / "expected.json").write_text(json.dumps(expected) + "\n")
-    for lock in folder.glob("*.lock"):
-        lock.unlink()
+    for transient in (*folder.glob("*.lock"), *folder.glob("*.inode")):
+        transient.unlink()
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ from tests.conftest import ROOT
 from tests.store.make_home import PASSPHRASE
 
 
-@pytest.fixture(params=["home-1", "home-2"])
+@pytest.fixture(params=["home-1", "home-2", "home-3"])
 def expected(request, home, monkeypatch):
     shutil.copytree(ROOT / "protocols" / "vectors" / request.param, home)
     monkeypatch.setenv("HEAGG_PASSPHRASE", PASSPHRASE)
@@ -65,3 +65,14 @@ def test_it_takes_today_s_thresholds_at_its_next_change_and_the_model_by_migrati
     assert notes().startswith("its model is from version 1")
     Admin.open().migrate("lab")
     assert notes().startswith("the descriptors of these members have lost their length")
+
+
+@pytest.mark.parametrize("expected", ["home-3"], indirect=True)
+def test_version_2_keeps_badges_schedules_and_erasures(expected):
+    admin, face = Admin.open(), np.array(expected["visits"][2]["descriptor"])
+    [one] = admin.roster("vault")
+    assert (one.has_badge, str(one.until), one.time_zone) == (True, "2099-12-31", "Europe/Paris")
+    assert "vault" in admin.member("two").kept_out_of
+    assert [each.one_bit for each in admin.terminals.all()] == [True]
+    admin.schedule("vault", "one", hours="always")
+    assert [bool(Terminal.open().verify("vault", face, badge=n)) for n in "12"] == [True, False]
