@@ -71,7 +71,7 @@ def test_a_network_with_no_gradient_is_reported(new_lab, monkeypatch):
     monkeypatch.delitem(differentiable._OPERATORS, "MatMul")
     monkeypatch.setattr("heagg.audit.attacks.stored.reconstruction.linear", lambda *_: (None, None))
     (note,) = Optimisation().run(new_lab())
-    assert "for default, since the audit has no gradient for the operator MatMul" in note.text
+    assert "for default, since heagg has no gradient for the operator MatMul" in note.text
 
 
 @pytest.mark.parametrize(("photos", "cause"), [(0, "no usable photo"), (1, "needs 9 people")])

@@ -49,7 +49,7 @@ def test_from_an_empty_server_to_a_working_door(faces, tmp_path, monkeypatch):
         installed, verified, searched = shell(door, at_door).splitlines()
     assert installed.startswith("Installed, for lab.")
     assert verified.startswith("accepted")
-    assert searched.startswith("visitor.jpg: lab (")
+    assert searched == "visitor.jpg: lab"
 
 
 def test_no_other_example_goes_unrun():

@@ -70,8 +70,8 @@ def test_the_readme_s_transcript_is_what_heagg_prints():
     (transcript,) = blocks("README.md", "console")
     printed = "".join(heagg(words).stdout for words in commands(transcript))
     shown = re.sub(r"^\$ .*\n", "", transcript, flags=re.MULTILINE)
-    # A score's last digits depend on the processor.
-    assert re.sub(r"(\d\.\d)\d\d", r"\1", printed) == re.sub(r"(\d\.\d)\d\d", r"\1", shown)
+    last_digits = re.compile(r"(?<=\d\.\d)\d\d|\d(?=%)")  # they depend on the processor
+    assert last_digits.sub("", printed) == last_digits.sub("", shown)
 
 
 def test_badges(tmp_path):

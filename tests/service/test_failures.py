@@ -105,9 +105,8 @@ def test_kills_at_random_moments_lose_no_acknowledged_change(site_and_victim):
         """Each change replaces both members, so half of one would show."""
         for next_first in range(first + 2, first + 100, 2):
             try:
-                site.admin.enroll(
-                    "lab", people([next_first, next_first + 1]), descriptors="sface", sync=True
-                )
+                pair = people([next_first, next_first + 1])
+                site.admin.enroll("lab", pair, descriptors="sface", sync=True, max_removals=2)
             except UnavailableError:
                 return next_first - 2
             acknowledged.set()
