@@ -52,7 +52,8 @@ def test_a_master_descriptor_opens_no_more_groups_than_a_stranger(model, masters
     for group in faces[:1500].reshape(15, 100, 1, -1):
         layout = arrange(model, members_of(group), 4)
         rule = fit_rule(model, layout, 0.001)
-        products = probes.query @ encode(model, layout, range(25)).astype(np.float32).T
+        codes = encode(model, layout, range(len(layout.codes)))
+        products = probes.query @ codes.astype(np.float32).T
         opened.append([(products >= rule.cutoffs(p)).any(1) for p in (Probe(probes.query), probes)])
     unguarded, guarded = np.mean(opened, axis=(0, 2))
     assert unguarded >= 0.003
