@@ -1,21 +1,27 @@
 PYTHON ?= python$(file < .python-version)
 TESTS ?= tests
+# Three even on two cores, since many tests wait for a server, a camera or a browser.
+WORKERS ?= 3
 BIN := .venv/bin
 # Tests and benchmarks take the face models from here, so that they need no hub.
 MODELS := .cache/models
 # Many tests start Python afresh, which is slow without cached bytecode.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint bench
+.PHONY: demo test pytest lint bench
 
 demo: .venv/.base
 	$(BIN)/heagg demo
 
-test: lint $(MODELS)/.ready
+# Side by side, since mypy uses one core for minutes.
+test: .venv/.dev $(MODELS)/.ready
+	$(MAKE) --no-print-directory --jobs 2 lint pytest
+
+pytest: .venv/.dev $(MODELS)/.ready
 	sh tests/service/harness/install-postgres.sh
 	sh tests/pages/install-chromium.sh
 	sh tests/door/install-equipment.sh
-	OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile $(TESTS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n $(WORKERS) --dist loadfile $(TESTS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
