@@ -71,7 +71,9 @@ def test_calls(benchmark, quick, steps, members, where, tmp_path):
 
 
 def test_commands(benchmark, steps, members, portraits, tmp_path):
-    newcomer, photos = portraits[-1], portraits[:4]  # photos load the face networks too
+    # Photos load the face networks too. Two of one person would be refused under two names.
+    one_each = list({path.stem.rpartition("_")[0] or path: path for path in portraits}.values())
+    newcomer, photos = one_each[-1], one_each[:4]
     folder, backup = tmp_path / "descriptors", tmp_path / "backup.db"
     folder.mkdir()
     for name, descriptor in people(members - len(photos)).items():
