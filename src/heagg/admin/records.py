@@ -63,17 +63,13 @@ def record_of(name: str, group: Group, member: Member) -> MemberRecord:
 
 
 def roster(repository: Repository, name: str) -> list[MemberRecord]:
-    group = _read(repository, name)
+    group = repository.read_with_retries(name)
     ordered = sorted(group.members, key=lambda member: alphabetical(member.name))
     return [record_of(name, group, member) for member in ordered]
 
 
-def _read(repository: Repository, name: str) -> Group:
-    return repository.retry_on_conflict(lambda: repository.read(name))
-
-
 def holdings(repository: Repository, text: str) -> Holdings:
-    groups = {name: _read(repository, name) for name in repository.versions()}
+    groups = {name: repository.read_with_retries(name) for name in repository.versions()}
     find_members(groups, [text])  # one person's answer must not tell of their namesake
     guises = Person(text), Person(text, fields={"id": clean_id(text)})
     return Holdings(

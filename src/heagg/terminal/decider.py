@@ -28,9 +28,11 @@ class Decider:
         """Give the groups that take badges if there is a badge, and otherwise the others."""
         has_badge, header = badge is not None, self._groups.header
         others = [name for name in names if header(name).takes_badges != has_badge]
+        if not others:
+            return names
         self._groups.refresh(others)  # one may have begun to take badges since it was last asked
         fitting = [name for name in names if header(name).takes_badges == has_badge]
-        if names and not fitting:
+        if not fitting:
             raise _wrong_kind(names[0], has_badge)
         return fitting
 
